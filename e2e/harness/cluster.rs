@@ -1,0 +1,186 @@
+//! Starting and holding one control plane.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::api::{Api, Kind};
+use super::components::{self, Ports};
+use super::credentials::Credentials;
+use super::kubelet::Kubelet;
+use super::metrics::Metrics;
+use super::process::{Process, Sandbox, outcome, tail};
+use super::wait::wait_ok;
+use super::{audit, install, nodes, tools};
+
+pub struct ClusterOptions {
+    /// Kubernetes' own default is 15 s.
+    pub hpa_sync: Duration,
+    /// Whether to install `crds/` and `config/`.
+    pub install: bool,
+}
+
+impl Default for ClusterOptions {
+    fn default() -> Self {
+        Self { hpa_sync: Duration::from_secs(1), install: true }
+    }
+}
+
+/// A handle to a control plane, which stops when its last handle is dropped.
+#[derive(Clone)]
+pub struct Cluster(Arc<Inner>);
+
+/// Fields drop in order, so the folder outlives all that use it.
+struct Inner {
+    api: Api,
+    stand_ins: OnceLock<(Arc<Kubelet>, Arc<Metrics>)>,
+    /// etcd, the API server, and then the others.
+    processes: Mutex<Vec<Process>>,
+    namespaces: Mutex<HashSet<String>>,
+    credentials: Credentials,
+    ports: Ports,
+    kubeconfig: PathBuf,
+    sandbox: Sandbox,
+}
+
+impl Cluster {
+    /// The cluster that all tests of this process share.
+    pub fn shared() -> Self {
+        // A failed start is kept too, so that every other test fails at once.
+        static SHARED: OnceLock<Option<Cluster>> = OnceLock::new();
+        let start = || std::panic::catch_unwind(|| Self::start(ClusterOptions::default())).ok();
+        SHARED.get_or_init(start).clone().expect("the shared cluster did not start; one test's output says why")
+    }
+
+    /// A private cluster, for a test that would disturb others.
+    pub fn start(options: ClusterOptions) -> Self {
+        let cluster = Self::prepare();
+        let Inner { api, sandbox, ports, credentials, kubeconfig, .. } = &*cluster.0;
+        cluster.spawn(&components::etcd(sandbox, ports));
+        cluster.spawn(&components::api_server(sandbox, ports, credentials));
+        cluster.wait_for_start("the API server", || api.ready());
+        cluster.spawn(&components::scheduler(kubeconfig));
+
+        nodes::create(api);
+        let kubelet = Kubelet::start(api);
+        let metrics = Metrics::start(api, credentials.tls_acceptor(), kubelet.clone());
+        cluster.0.stand_ins.get_or_init(|| (kubelet, metrics));
+        if options.install {
+            install::crds(&cluster);
+        }
+        cluster.wait_for_start("the metrics APIs", || install::all_have(&cluster, Kind::ApiService, "Available"));
+
+        // It looks for new kinds only every 30 s, so it starts once they are all there.
+        cluster.spawn(&components::controller_manager(kubeconfig, options.hpa_sync));
+        if options.install {
+            install::config(&cluster);
+        }
+        cluster.wait_for_garbage_collector();
+        cluster
+    }
+
+    fn prepare() -> Self {
+        let sandbox = Sandbox::new();
+        let credentials = Credentials::generate(&sandbox);
+        let ports = Ports::free();
+        let url = ports.api_server_url();
+        Self(Arc::new(Inner {
+            api: Api::connect(credentials.admin_config(&url)),
+            kubeconfig: sandbox.write("kubeconfig", &credentials.kubeconfig(&url, &credentials.admin_token, "default")),
+            stand_ins: OnceLock::new(),
+            processes: Mutex::default(),
+            namespaces: Mutex::default(),
+            credentials,
+            ports,
+            sandbox,
+        }))
+    }
+
+    /// Kills the API server, starts it again on the same port, and waits until it is ready.
+    pub fn restart_api_server(&self) {
+        let Inner { api, sandbox, ports, credentials, processes, .. } = &*self.0;
+        {
+            let api_server = &mut processes.lock().unwrap()[1];
+            api_server.kill();
+            *api_server = sandbox.spawn(&components::api_server(sandbox, ports, credentials));
+        }
+        self.wait_for_start("the API server", || api.ready());
+    }
+
+    pub fn url(&self) -> String {
+        self.0.ports.api_server_url()
+    }
+
+    pub fn api(&self) -> &Api {
+        &self.0.api
+    }
+
+    pub fn sandbox(&self) -> &Sandbox {
+        &self.0.sandbox
+    }
+
+    pub fn credentials(&self) -> &Credentials {
+        &self.0.credentials
+    }
+
+    pub fn try_kubectl(&self, args: &[&str]) -> Result<String, String> {
+        let mut kubectl = Command::new(tools::kubectl());
+        outcome(&self.sandbox().run(kubectl.args(args).env("KUBECONFIG", &self.0.kubeconfig), ""))
+    }
+
+    /// Every request that the operator's ServiceAccount has made, oldest first.
+    pub fn operator_requests(&self) -> Vec<audit::Request> {
+        audit::read(&self.sandbox().path(audit::LOG))
+    }
+
+    pub(super) fn kubelet(&self) -> &Kubelet {
+        &self.0.stand_ins.get().expect("a started cluster").0
+    }
+
+    pub(super) fn metrics(&self) -> &Metrics {
+        &self.0.stand_ins.get().expect("a started cluster").1
+    }
+
+    /// Makes a namespace called `name`, with a number added if this cluster has had one so called.
+    pub(super) fn create_namespace(&self, name: &str) -> String {
+        let namespace = std::iter::once(name.to_owned())
+            .chain((2..).map(|number| format!("{name}-{number}")))
+            .find(|candidate| self.0.namespaces.lock().unwrap().insert(candidate.clone()))
+            .expect("an unused name");
+        self.api().create(Kind::Namespace, "", &json!({"metadata": {"name": namespace}})).expect("create a namespace");
+        self.wait_for_start("the default ServiceAccount, without which pods are refused", || {
+            self.api().get(Kind::ServiceAccount, &namespace, "default")?.map(drop).ok_or_else(String::new)
+        });
+        namespace
+    }
+
+    /// Waits, but fails at once with a program's log if that program has stopped.
+    #[track_caller]
+    pub(super) fn wait_for_start(&self, description: &str, mut check: impl FnMut() -> Result<(), String>) {
+        wait_ok(description, || {
+            let stopped = |process: &mut Process| (!process.is_running()).then(|| tail(process.log_path()));
+            let log = self.0.processes.lock().unwrap().iter_mut().find_map(stopped);
+            assert!(log.is_none(), "a part of the control plane stopped\n{}", log.unwrap_or_default());
+            check()
+        });
+    }
+
+    fn spawn(&self, command: &Command) {
+        let process = self.sandbox().spawn(command);
+        self.0.processes.lock().unwrap().push(process);
+    }
+
+    /// It collects nothing until it has listed every kind, so the loss of one orphan shows that it knows them all.
+    fn wait_for_garbage_collector(&self) {
+        let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "absent", "uid": "absent"});
+        let orphan = json!({"metadata": {"name": "orphan", "ownerReferences": [owner]}});
+        self.api().create(Kind::ConfigMap, "kube-system", &orphan).expect("create a ConfigMap");
+        self.wait_for_start("the garbage collector", || {
+            self.api().get(Kind::ConfigMap, "kube-system", "orphan")?.map_or(Ok(()), |_| Err(String::new()))
+        });
+    }
+}

@@ -1,0 +1,42 @@
+//! Running the operator as a local process, with the rights that it has in a cluster.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use super::process::Process;
+use super::{Cluster, Kind, tools};
+
+pub const NAMESPACE: &str = "gatescale-system";
+pub const SERVICE_ACCOUNT: &str = "gatescale";
+
+pub struct Launch<'a> {
+    /// All arguments, with the subcommand. The default watches every namespace, so it needs a private cluster.
+    pub args: &'a [&'a str],
+    /// A namespace and a name.
+    pub service_account: (&'a str, &'a str),
+    /// A URL to use in place of the API server's.
+    pub server: Option<&'a str>,
+    pub env: &'a [(&'a str, &'a str)],
+}
+
+impl Default for Launch<'_> {
+    fn default() -> Self {
+        Self { args: &["run"], service_account: (NAMESPACE, SERVICE_ACCOUNT), server: None, env: &[] }
+    }
+}
+
+impl Launch<'_> {
+    pub(super) fn start(&self, cluster: &Cluster) -> Process {
+        let (namespace, name) = self.service_account;
+        let request = json!({"spec": {"expirationSeconds": 24 * 60 * 60}});
+        let reply = cluster.api().post(Kind::ServiceAccount, namespace, name, "token", &request).expect("get a token");
+        let token = reply["status"]["token"].as_str().expect("a token");
+        let server = self.server.map_or_else(|| cluster.url(), String::from);
+        let kubeconfig = cluster.credentials().kubeconfig(&server, token, namespace);
+
+        let mut command = Command::new(tools::gatescale());
+        command.args(self.args).env("KUBECONFIG", cluster.sandbox().write_unique("kubeconfig", &kubeconfig));
+        cluster.sandbox().spawn(command.envs(self.env.iter().copied()))
+    }
+}
