@@ -1,0 +1,20 @@
+//! gatescale scales API gateways on Kubernetes from their load-tested capacity, and records why.
+//!
+//! The product is the `gatescale` binary and its custom resources. The only public item is its entry point.
+
+#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing)]
+
+// Each module may import only those above it.
+mod api;
+
+mod policy;
+
+mod plan;
+
+mod audit;
+
+mod operator;
+
+mod cli;
+
+pub use cli::main;

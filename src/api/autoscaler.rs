@@ -1,0 +1,150 @@
+//! What we read and write of a HorizontalPodAutoscaler.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::core::DynamicObject;
+use serde::{Deserialize, Serialize};
+
+use super::behavior::BehaviorSpec;
+use super::meta::Meta;
+use super::metric::DescribedObject;
+use super::{Amount, Problem, decode};
+
+/// The fields that we always apply.
+pub const SPEC_FIELDS: [&str; 3] = ["spec.minReplicas", "spec.maxReplicas", "spec.metrics"];
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Autoscaler {
+    pub meta: Meta,
+    pub spec: AutoscalerSpec,
+    pub status: AutoscalerStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AutoscalerSpec {
+    pub scale_target_ref: ScaleTarget,
+    #[serde(default = "one")]
+    pub min_replicas: u32,
+    pub max_replicas: u32,
+    #[serde(default)]
+    pub metrics: Vec<HpaMetric>,
+    pub behavior: Option<BehaviorSpec>,
+}
+
+fn one() -> u32 {
+    1
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ScaleTarget {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+}
+
+/// An entry of `spec.metrics` or `status.currentMetrics`. One that could not be read has no source.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct HpaMetric {
+    pub r#type: String,
+    pub resource: Option<Box<HpaSource>>,
+    pub container_resource: Option<Box<HpaSource>>,
+    pub pods: Option<Box<HpaSource>>,
+    pub external: Option<Box<HpaSource>>,
+    pub object: Option<Box<HpaSource>>,
+}
+
+impl HpaMetric {
+    pub fn source(&self) -> Option<&HpaSource> {
+        let sources = [&self.resource, &self.container_resource, &self.pods, &self.external, &self.object];
+        sources.into_iter().find_map(Option::as_deref)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HpaSource {
+    pub name: Option<String>,
+    pub container: Option<String>,
+    pub metric: Option<MetricIdentifier>,
+    pub described_object: Option<DescribedObject>,
+    /// `target` in the spec, and `current` in the status.
+    #[serde(rename = "target", alias = "current", default)]
+    pub level: Level,
+}
+
+impl HpaSource {
+    /// The resource's name, or the metric's.
+    pub fn name(&self) -> &str {
+        self.metric.as_ref().map(|metric| metric.name.as_str()).or(self.name.as_deref()).unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct MetricIdentifier {
+    pub name: String,
+    pub selector: Option<LabelSelector>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Level {
+    pub r#type: Option<String>,
+    pub average_utilization: Option<u32>,
+    pub average_value: Option<Amount>,
+    pub value: Option<Amount>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct AutoscalerStatus {
+    pub current_replicas: u32,
+    pub desired_replicas: u32,
+    pub last_scale_time: Option<Timestamp>,
+    pub current_metrics: Vec<HpaMetric>,
+    pub conditions: Vec<HpaCondition>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct HpaCondition {
+    pub r#type: String,
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+}
+
+impl Autoscaler {
+    pub fn read(object: DynamicObject) -> Result<Self, Problem> {
+        #[derive(Deserialize)]
+        struct Wire {
+            spec: AutoscalerSpec,
+            #[serde(default)]
+            status: AutoscalerStatus,
+        }
+        let Wire { mut spec, mut status } = decode(object.data)?;
+        spec.metrics.shrink_to_fit();
+        // Only these messages say more than their reason.
+        status.conditions.iter_mut().filter(|c| c.r#type != "ScalingActive" && c.status != "False").for_each(|c| {
+            c.message = String::new();
+        });
+        Ok(Self { meta: Meta::read(&object.metadata, &SPEC_FIELDS), spec, status })
+    }
+
+    pub fn condition(&self, kind: &str) -> Option<&HpaCondition> {
+        self.status.conditions.iter().find(|condition| condition.r#type == kind)
+    }
+
+    pub fn reason(&self, condition: &str) -> &str {
+        self.condition(condition).map_or("", |condition| &condition.reason)
+    }
+
+    /// The stabilization window for a direction, with the controller's defaults.
+    pub fn window_seconds(&self, upwards: bool) -> u32 {
+        let behavior = self.spec.behavior.as_ref();
+        let rules = behavior.and_then(|b| if upwards { b.scale_up.as_ref() } else { b.scale_down.as_ref() });
+        rules.and_then(|rules| rules.stabilization_window_seconds).unwrap_or(if upwards { 0 } else { 300 })
+    }
+}

@@ -1,0 +1,45 @@
+//! What we read and write of a PodDisruptionBudget.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::core::{DynamicObject, Selector, SelectorExt};
+use serde::{Deserialize, Serialize};
+
+use super::meta::{Labels, Meta};
+use super::{Problem, decode};
+
+pub const MIN_AVAILABLE_FIELD: &str = "spec.minAvailable";
+pub const MAX_UNAVAILABLE_FIELD: &str = "spec.maxUnavailable";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Budget {
+    pub meta: Meta,
+    pub spec: BudgetSpec,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BudgetSpec {
+    pub selector: Option<LabelSelector>,
+    pub min_available: Option<IntOrString>,
+    pub max_unavailable: Option<IntOrString>,
+    pub unhealthy_pod_eviction_policy: Option<String>,
+}
+
+impl Budget {
+    pub fn read(object: DynamicObject) -> Result<Self, Problem> {
+        #[derive(Deserialize)]
+        struct Wire {
+            #[serde(default)]
+            spec: BudgetSpec,
+        }
+        let meta = Meta::read(&object.metadata, &[MIN_AVAILABLE_FIELD, MAX_UNAVAILABLE_FIELD]);
+        Ok(Self { meta, spec: decode::<Wire>(object.data)?.spec })
+    }
+
+    /// No selector matches no pod, and an empty one matches all.
+    pub fn selects(&self, labels: &Labels) -> bool {
+        let selector = self.spec.selector.clone().and_then(|selector| Selector::try_from(selector).ok());
+        selector.is_some_and(|selector| selector.matches(labels))
+    }
+}

@@ -1,0 +1,66 @@
+//! The CustomResourceDefinitions, as the API server gets them.
+
+use kube::CustomResourceExt;
+use serde_json::{Value, json};
+
+use super::record::ScalingRecord;
+use super::spec::GatewayScalingPolicy;
+
+pub const ROOT_SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
+
+pub fn all(profiles: &[&str]) -> Vec<Value> {
+    vec![policy(profiles), tidied(json!(ScalingRecord::crd()))]
+}
+
+pub fn policy(profiles: &[&str]) -> Value {
+    let mut crd = tidied(json!(GatewayScalingPolicy::crd()));
+    let mut set = |path: &str, key: &str, value: Value| {
+        if let Some(Value::Object(node)) = crd.pointer_mut(&format!("{ROOT_SCHEMA}{path}")) {
+            node.insert(key.into(), value);
+        }
+    };
+    set("/properties/spec/properties/profile", "enum", json!(profiles));
+    // Without it, kstatus calls a policy that no operator has seen healthy.
+    set("/properties/status", "default", json!({"observedGeneration": -1}));
+    let name_fits_label = json!({
+        "rule": "self.metadata.name.size() <= 63",
+        "message": "metadata.name must be at most 63 characters, because it becomes a label",
+    });
+    set("", "x-kubernetes-validations", json!([name_fits_label]));
+    crd
+}
+
+pub fn tidied(mut crd: Value) -> Value {
+    if let Some(root) = crd.pointer_mut(ROOT_SCHEMA) {
+        tidy(root);
+    }
+    crd
+}
+
+/// Removes what Rust's types leave in a schema. Defaults live in the operator, so that a stored spec equals Git's.
+fn tidy(schema: &mut Value) {
+    let Value::Object(node) = schema else { return };
+    node.remove("default");
+    node.remove("nullable");
+    if node.get("format").is_some_and(|format| format == "uint32") {
+        node.insert("format".into(), "int32".into());
+    }
+    for limit in ["minimum", "maximum"] {
+        if let Some(number) = node.get(limit).and_then(Value::as_f64) {
+            node.insert(limit.into(), json!(number as i64));
+        }
+    }
+    if let Some(Value::String(text)) = node.get_mut("description") {
+        *text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    }
+    if let Some(Value::Array(values)) = node.get_mut("enum") {
+        values.retain(|value| !value.is_null());
+    }
+    for (key, child) in node {
+        match (key.as_str(), child) {
+            ("properties", Value::Object(properties)) => properties.values_mut().for_each(tidy),
+            ("items" | "additionalProperties", child) => tidy(child),
+            _ => {}
+        }
+    }
+}

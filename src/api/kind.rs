@@ -1,0 +1,62 @@
+//! The kinds of object that we touch.
+
+use kube::core::{ApiResource, GroupVersionKind};
+
+use super::spec::TargetKind;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Policy,
+    Record,
+    Deployment,
+    StatefulSet,
+    Autoscaler,
+    Budget,
+    ConfigMap,
+    Pod,
+    Node,
+    Event,
+}
+
+impl Kind {
+    /// Group, version, kind and plural.
+    fn names(self) -> [&'static str; 4] {
+        match self {
+            Self::Policy => ["gatescale.dev", "v1alpha1", super::POLICY_KIND, "gatewayscalingpolicies"],
+            Self::Record => ["gatescale.dev", "v1alpha1", "ScalingRecord", "scalingrecords"],
+            Self::Deployment => ["apps", "v1", "Deployment", "deployments"],
+            Self::StatefulSet => ["apps", "v1", "StatefulSet", "statefulsets"],
+            Self::Autoscaler => ["autoscaling", "v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers"],
+            Self::Budget => ["policy", "v1", "PodDisruptionBudget", "poddisruptionbudgets"],
+            Self::ConfigMap => ["", "v1", "ConfigMap", "configmaps"],
+            Self::Pod => ["", "v1", "Pod", "pods"],
+            Self::Node => ["", "v1", "Node", "nodes"],
+            Self::Event => ["", "v1", "Event", "events"],
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        let [_, _, kind, _] = self.names();
+        kind
+    }
+
+    pub fn resource(self) -> ApiResource {
+        let [group, version, kind, plural] = self.names();
+        ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, kind), plural)
+    }
+}
+
+impl From<TargetKind> for Kind {
+    fn from(kind: TargetKind) -> Self {
+        match kind {
+            TargetKind::Deployment => Self::Deployment,
+            TargetKind::StatefulSet => Self::StatefulSet,
+        }
+    }
+}
+
+impl std::fmt::Display for Kind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.name())
+    }
+}

@@ -1,0 +1,116 @@
+//! The metadata that we keep of an object. Caches hold thousands, so the rest is dropped.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta};
+use serde_json::Value;
+
+use super::{MANAGER, POLICY_LABEL};
+
+pub type Labels = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Meta {
+    pub namespace: String,
+    pub name: String,
+    /// Empty for an object that was read from a file.
+    pub uid: String,
+    pub resource_version: String,
+    pub generation: i64,
+    pub created: Option<Timestamp>,
+    pub deleting: bool,
+    /// The policy whose label it carries.
+    pub policy: Option<String>,
+    pub controller: Option<Controller>,
+    /// Ours only.
+    annotations: Vec<(String, String)>,
+    pub managers: Vec<Manager>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Controller {
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+}
+
+/// A field manager, other than those of the status.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Manager {
+    pub name: String,
+    /// It uses server-side apply, and so owns only what it declares.
+    pub applies: bool,
+    pub through_scale: bool,
+    pub time: Option<Timestamp>,
+    owned: Vec<&'static str>,
+}
+
+impl Manager {
+    /// Whether it owns `field`, one of the paths that `Meta::read` was given.
+    pub fn owns(&self, field: &str) -> bool {
+        self.owned.contains(&field)
+    }
+
+    pub fn is_ours(&self) -> bool {
+        self.name == MANAGER
+    }
+
+    fn read(entry: &ManagedFieldsEntry, fields: &[&'static str]) -> Self {
+        let tree = entry.fields_v1.as_ref().map_or(&Value::Null, |fields| &fields.0);
+        Self {
+            name: entry.manager.clone().unwrap_or_default(),
+            applies: entry.operation.as_deref() == Some("Apply"),
+            through_scale: entry.subresource.as_deref() == Some("scale"),
+            time: entry.time.as_ref().map(|time| time.0),
+            owned: fields.iter().copied().filter(|field| holds(tree, field)).collect(),
+        }
+    }
+}
+
+/// Whether a `fieldsV1` tree holds a dotted path, where `*` is any list entry.
+fn holds(tree: &Value, path: &str) -> bool {
+    let (step, rest) = path.split_once('.').unwrap_or((path, ""));
+    let mut children = tree.as_object().into_iter().flatten();
+    children.any(|(key, child)| {
+        (step == "*" || key.strip_prefix("f:") == Some(step)) && (rest.is_empty() || holds(child, rest))
+    })
+}
+
+impl Meta {
+    /// Keeps who owns each of `fields`.
+    pub fn read(meta: &ObjectMeta, fields: &[&'static str]) -> Self {
+        let controller = meta.owner_references.iter().flatten().find(|owner| owner.controller == Some(true));
+        let annotations = meta.annotations.iter().flatten().filter(|(key, _)| key.starts_with("gatescale.dev/"));
+        let managers = meta.managed_fields.iter().flatten().filter(|m| m.subresource.as_deref() != Some("status"));
+        Self {
+            namespace: meta.namespace.clone().unwrap_or_default(),
+            name: meta.name.clone().unwrap_or_default(),
+            uid: meta.uid.clone().unwrap_or_default(),
+            resource_version: meta.resource_version.clone().unwrap_or_default(),
+            generation: meta.generation.unwrap_or_default(),
+            created: meta.creation_timestamp.as_ref().map(|time| time.0),
+            deleting: meta.deletion_timestamp.is_some(),
+            policy: meta.labels.as_ref().and_then(|labels| labels.get(POLICY_LABEL)).cloned(),
+            controller: controller.map(|owner| Controller {
+                kind: owner.kind.clone(),
+                name: owner.name.clone(),
+                uid: owner.uid.clone(),
+            }),
+            annotations: annotations.map(|(key, value)| (key.clone(), value.clone())).collect(),
+            managers: managers.map(|entry| Manager::read(entry, fields)).collect(),
+        }
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
+    }
+
+    pub fn owners<'a>(&'a self, field: &'a str) -> impl Iterator<Item = &'a Manager> {
+        self.managers.iter().filter(move |manager| manager.owns(field))
+    }
+
+    pub fn belongs_to(&self, policy: &str) -> bool {
+        self.policy.as_deref() == Some(policy)
+    }
+}

@@ -1,0 +1,79 @@
+//! Wire types: our own resources, and the parts of Kubernetes' that we read.
+
+pub mod autoscaler;
+pub mod behavior;
+pub mod budget;
+pub mod config_map;
+pub mod crd;
+pub mod kind;
+pub mod meta;
+pub mod metric;
+pub mod pod;
+pub mod record;
+pub mod schema;
+pub mod spec;
+pub mod status;
+pub mod workload;
+
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub const API_VERSION: &str = "gatescale.dev/v1alpha1";
+pub const POLICY_KIND: &str = "GatewayScalingPolicy";
+/// Our field manager, and the source of our Events.
+pub const MANAGER: &str = "gatescale";
+pub const POLICY_LABEL: &str = "gatescale.dev/policy";
+pub const REVISION_ANNOTATION: &str = "gatescale.dev/revision";
+
+/// The most replicas that a policy may name.
+pub const MAX_REPLICAS: u32 = 100_000;
+/// Names of metrics, schedules and quotas. They appear in annotations and one-line messages.
+const NAME_PATTERN: &str = "^[A-Za-z0-9][A-Za-z0-9_.-]*$";
+
+/// A number as the user wrote it. No schema type takes both `1.25` and `500m`, so the operator validates it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Amount(pub Value);
+
+impl JsonSchema for Amount {
+    fn schema_name() -> Cow<'static, str> {
+        "Amount".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"x-kubernetes-preserve-unknown-fields": true})
+    }
+}
+
+/// One thing that is wrong with an input, and where.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{path}: {message}")]
+pub struct Problem {
+    pub path: String,
+    pub message: String,
+}
+
+impl Problem {
+    pub fn new(path: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { path: path.into(), message: message.into() }
+    }
+}
+
+/// Decodes `value` as Kubernetes would, where a null is an absent field.
+pub fn decode<T: serde::de::DeserializeOwned>(mut value: Value) -> Result<T, Problem> {
+    drop_nulls(&mut value);
+    serde_path_to_error::deserialize(value).map_err(|e| Problem::new(e.path().to_string(), e.inner().to_string()))
+}
+
+pub fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}

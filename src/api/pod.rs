@@ -1,0 +1,52 @@
+//! What we read of a pod.
+
+use std::net::IpAddr;
+
+use jiff::Timestamp;
+use kube::core::DynamicObject;
+use serde_json::Value;
+
+pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
+/// Marks a deletion cost as ours.
+pub const RANKED_ANNOTATION: &str = "gatescale.dev/ranked";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Pod {
+    pub name: String,
+    pub uid: String,
+    pub created: Timestamp,
+    pub revision: String,
+    pub node: Option<String>,
+    pub ip: Option<IpAddr>,
+    pub ready: bool,
+    pub terminating: bool,
+    /// Its containers have ended, so it holds nothing downstream.
+    pub finished: bool,
+    /// The deletion cost that we gave it.
+    pub rank: Option<i32>,
+}
+
+impl Pod {
+    pub fn read(object: &DynamicObject) -> Self {
+        let meta = &object.metadata;
+        let (spec, status) = (&object.data["spec"], &object.data["status"]);
+        let annotation = |key: &str| meta.annotations.as_ref()?.get(key);
+        let mut conditions = status["conditions"].as_array().into_iter().flatten();
+        Self {
+            name: meta.name.clone().unwrap_or_default(),
+            uid: meta.uid.clone().unwrap_or_default(),
+            created: meta.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default(),
+            revision: meta.labels.as_ref().and_then(|l| l.get("pod-template-hash")).cloned().unwrap_or_default(),
+            node: spec["nodeName"].as_str().map(Into::into),
+            ip: status["podIP"].as_str().and_then(|ip| ip.parse().ok()),
+            ready: conditions.any(|condition: &Value| condition["type"] == "Ready" && condition["status"] == "True"),
+            terminating: meta.deletion_timestamp.is_some(),
+            finished: status["phase"] == "Succeeded" || status["phase"] == "Failed",
+            rank: annotation(RANKED_ANNOTATION).and(annotation(DELETION_COST)).and_then(|cost| cost.parse().ok()),
+        }
+    }
+
+    pub fn is_active(&self) -> bool {
+        !self.terminating && !self.finished
+    }
+}

@@ -1,0 +1,107 @@
+//! What we add to a pod template, and the patch that moves from one set of additions to another.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::write::stored_selector;
+use crate::api::workload::{Constraint, GRACE_FIELD, HOOK_FIELD, SPREAD_FIELD, Workload};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Additions {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grace: Option<Grace>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sleep: Option<Sleep>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub spread: Vec<Constraint>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Grace {
+    pub seconds: u32,
+    /// The owner's value, which comes back when ours goes.
+    pub found: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sleep {
+    pub container: String,
+    pub seconds: u32,
+}
+
+/// The server-side applier that declares `field`.
+pub fn applier<'a>(target: &'a Workload, field: &'a str) -> Option<&'a str> {
+    target.meta.owners(field).find(|manager| manager.applies).map(|manager| manager.name.as_str())
+}
+
+impl Additions {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Those of these that `target` still has, and that its owner has not made its own.
+    pub fn still_in(&self, target: &Workload) -> Self {
+        let undeclared = |field| applier(target, field).is_none();
+        let sleeps = |sleep: &Sleep| {
+            let hook = target.container(&sleep.container).and_then(|c| c.lifecycle.pre_stop.as_ref()?.sleep.as_ref());
+            hook.is_some_and(|hook| hook.seconds == sleep.seconds)
+        };
+        // A patch finds a constraint by its key alone, so one with a namesake must be left alone.
+        let stands_alone = |ours: &&Constraint| {
+            let constraints = target.pod.topology_spread_constraints.iter();
+            constraints.filter(|live| live.topology_key == ours.topology_key).eq([*ours])
+        };
+        Self {
+            grace: self.grace.filter(|grace| grace.seconds == target.grace_seconds() && undeclared(GRACE_FIELD)),
+            sleep: self.sleep.clone().filter(|sleep| sleeps(sleep) && undeclared(HOOK_FIELD)),
+            spread: self.spread.iter().filter(stands_alone).filter(|_| undeclared(SPREAD_FIELD)).cloned().collect(),
+        }
+    }
+
+    /// A strategic merge patch for the pod spec, from `old` to these. It is empty if they are the same.
+    pub fn patch_from(&self, old: &Self, target: &Workload) -> Map<String, Value> {
+        let mut pod = Map::new();
+        if self.grace.map(|grace| grace.seconds) != old.grace.map(|grace| grace.seconds) {
+            let seconds = self.grace.map(|grace| grace.seconds).or(old.grace.map(|grace| grace.found));
+            pod.insert("terminationGracePeriodSeconds".into(), json!(seconds));
+        }
+        if self.sleep != old.sleep {
+            let container = |sleep: &Sleep| sleep.container.clone();
+            let gone = old.sleep.iter().filter(|old| self.sleep.as_ref().map(container) != Some(container(old)));
+            let removed = gone.map(|old| {
+                let keeps_other_hook =
+                    target.container(&old.container).is_some_and(|c| c.lifecycle.post_start.is_some());
+                json!({"name": old.container, "lifecycle": keeps_other_hook.then(|| json!({"preStop": null}))})
+            });
+            let added = self.sleep.iter().map(|sleep| {
+                json!({"name": sleep.container, "lifecycle": {"preStop": {"sleep": {"seconds": sleep.seconds}}}})
+            });
+            pod.insert("containers".into(), removed.chain(added).collect());
+        }
+        if self.spread != old.spread {
+            let gone =
+                old.spread.iter().filter(|old| !self.spread.iter().any(|new| new.topology_key == old.topology_key));
+            let removed = gone.map(|old| json!({"topologyKey": old.topology_key, "$patch": "delete"}));
+            let added = self.spread.iter().map(|constraint| {
+                let mut entry = json!(constraint);
+                if let Value::Object(fields) = &mut entry {
+                    fields.insert("labelSelector".into(), json!(stored_selector(&target.selector)));
+                }
+                entry
+            });
+            pod.insert("topologySpreadConstraints".into(), removed.chain(added).collect());
+        }
+        pod
+    }
+}
+
+impl std::fmt::Display for Additions {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let grace = self.grace.map(|grace| format!("a grace period of {} s (was {} s)", grace.seconds, grace.found));
+        let sleep =
+            self.sleep.as_ref().map(|sleep| format!("a preStop sleep of {} s in {}", sleep.seconds, sleep.container));
+        let spread = self.spread.iter().map(|constraint| format!("spread over {}", constraint.topology_key));
+        f.write_str(&grace.into_iter().chain(sleep).chain(spread).collect::<Vec<_>>().join(", "))
+    }
+}

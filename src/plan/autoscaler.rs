@@ -1,0 +1,162 @@
+//! The HPA: whose it is, and what it should hold.
+
+use serde_json::json;
+
+use super::envelope::{ENVELOPE_ANNOTATION, Envelope, Reasons};
+use super::write::{Child, adoption, can_adopt, contender, contested, stored_selector};
+use super::{Code, Finding, Plan, Snapshot};
+use crate::api::Amount;
+use crate::api::autoscaler::{
+    Autoscaler, AutoscalerSpec, HpaMetric, HpaSource, Level, MetricIdentifier, SPEC_FIELDS, ScaleTarget,
+};
+use crate::api::behavior::BehaviorSpec;
+use crate::api::kind::Kind;
+use crate::api::metric::{DescribedObject, NamedSource};
+use crate::api::workload::Workload;
+use crate::policy::Policy;
+use crate::policy::amount::canonical;
+use crate::policy::metric::{Metric, Source, Target};
+
+pub fn scales(autoscaler: &Autoscaler, target: &Workload) -> bool {
+    let reference = &autoscaler.spec.scale_target_ref;
+    reference.name == target.meta.name && reference.kind == Kind::from(target.kind).name()
+}
+
+/// The HPA that this policy may write: its own, one to adopt, or none yet. Two on one target would stop each other.
+pub fn claim<'a>(policy: &Policy, snapshot: &Snapshot<'a>) -> Result<Option<&'a Autoscaler>, Finding> {
+    let target = snapshot.target;
+    if let Some(senior) = snapshot.senior_policy {
+        let message = format!("the older policy {senior} already manages {target}");
+        return Err(Code::TargetClaimed.finding(message, "delete one of the two policies"));
+    }
+    // One that was edited to point elsewhere is still ours to restore.
+    let made_here = |hpa: &Autoscaler| {
+        hpa.meta.controller.as_ref().is_some_and(|owner| Some(owner.uid.as_str()) == snapshot.policy_uid)
+    };
+    let relevant = snapshot.autoscalers.iter().copied().filter(|hpa| scales(hpa, target) || made_here(hpa));
+    let (ours, rivals): (Vec<_>, Vec<_>) =
+        relevant.partition(|hpa| hpa.meta.belongs_to(&policy.name) || made_here(hpa));
+    match (ours.as_slice(), rivals.as_slice()) {
+        ([], []) if snapshot.autoscalers.iter().any(|hpa| hpa.meta.name == policy.name) => {
+            let message = format!("HorizontalPodAutoscaler {} exists, and scales something else", policy.name);
+            Err(Code::HpaConflict.finding(message, "give the policy another name"))
+        }
+        ([], []) => Ok(None),
+        ([hpa], []) => match contender(&hpa.meta, &SPEC_FIELDS) {
+            Some(manager) => Err(contested(Kind::Autoscaler, &hpa.meta.name, manager)),
+            None => Ok(Some(hpa)),
+        },
+        ([], [rival]) if can_adopt(policy, &rival.meta) => Ok(Some(rival)),
+        (_, [rival, ..]) | ([_, rival, ..], []) => {
+            let fix = match &rival.meta.controller {
+                Some(owner) => format!("turn off autoscaling in {} {}, which controls it", owner.kind, owner.name),
+                None if ours.is_empty() && rivals.len() == 1 => {
+                    "remove it from Git and set spec.adoptExisting: true, or delete it".into()
+                }
+                None => "delete it".into(),
+            };
+            let message = format!("HorizontalPodAutoscaler {} already scales {target}", rival.meta.name);
+            Err(Code::HpaConflict.finding(message, fix))
+        }
+    }
+}
+
+pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot, live: Option<&Autoscaler>) {
+    let spec = spec(policy, snapshot.target, &plan.envelope);
+    let names = policy.metrics.iter().map(|metric| metric.name.clone()).collect();
+    let reasons = (ENVELOPE_ANNOTATION, json!(Reasons::new(&plan.envelope, names)).to_string());
+    let child = Child {
+        kind: Kind::Autoscaler,
+        name: live.map_or(&policy.name, |hpa| &hpa.meta.name),
+        annotations: [reasons].into_iter().chain(adoption(policy, live.map(|hpa| &hpa.meta), &SPEC_FIELDS)).collect(),
+        owner: snapshot.policy_uid.filter(|_| !policy.orphans),
+        body: ("spec", json!(spec)),
+    };
+    plan.add_child(&child, policy, snapshot, live.map(|hpa| (&hpa.meta, hpa.spec == spec)));
+    plan.findings.extend(live.and_then(unavailable_metrics));
+}
+
+fn spec(policy: &Policy, target: &Workload, envelope: &Envelope) -> AutoscalerSpec {
+    let container = policy.gateway(target).map(|gateway| &gateway.name).or(policy.container.as_ref());
+    AutoscalerSpec {
+        scale_target_ref: ScaleTarget {
+            api_version: "apps/v1".into(),
+            kind: policy.target_kind.to_string(),
+            name: policy.target_name.clone(),
+        },
+        min_replicas: envelope.floor.replicas,
+        max_replicas: envelope.ceiling.replicas,
+        metrics: policy.metrics.iter().map(|metric| hpa_metric(metric, container)).collect(),
+        // Without `behavior` the HPA runs an older algorithm, which can scale up on a past peak.
+        behavior: Some(BehaviorSpec {
+            scale_up: Some(policy.behavior.up.to_spec(envelope.holds_up)),
+            scale_down: Some(policy.behavior.down.to_spec(envelope.holds_down)),
+        }),
+    }
+}
+
+fn hpa_metric(metric: &Metric, container: Option<&String>) -> HpaMetric {
+    let level = match metric.target {
+        Target::Utilization(percent) => {
+            Level { r#type: Some("Utilization".into()), average_utilization: Some(percent), ..Level::default() }
+        }
+        // Never `Value`, which shrinks an overloaded gateway whose pods are failing readiness.
+        Target::PerReplica(value) => Level {
+            r#type: Some("AverageValue".into()),
+            average_value: Some(Amount(canonical(value).into())),
+            ..Level::default()
+        },
+    };
+    let mut source = Box::new(HpaSource { level, ..HpaSource::default() });
+    let identify = |named: &NamedSource| {
+        Some(MetricIdentifier { name: named.metric.clone(), selector: named.selector.as_ref().map(stored_selector) })
+    };
+    let of_type = |name: &str| HpaMetric { r#type: name.into(), ..HpaMetric::default() };
+    match &metric.source {
+        Source::Resource(resource) => {
+            (source.name, source.container) = (Some(resource.clone()), container.cloned());
+            match container {
+                Some(_) => HpaMetric { container_resource: Some(source), ..of_type("ContainerResource") },
+                None => HpaMetric { resource: Some(source), ..of_type("Resource") },
+            }
+        }
+        Source::Pods(named) => {
+            source.metric = identify(named);
+            HpaMetric { pods: Some(source), ..of_type("Pods") }
+        }
+        Source::External(named) => {
+            source.metric = identify(named);
+            HpaMetric { external: Some(source), ..of_type("External") }
+        }
+        Source::Object(object) => {
+            let api_version = object.described_object.api_version.clone().or(Some("v1".into()));
+            source.described_object = Some(DescribedObject { api_version, ..object.described_object.clone() });
+            source.metric = identify(&object.named);
+            HpaMetric { object: Some(source), ..of_type("Object") }
+        }
+    }
+}
+
+/// The names of the metrics that the HPA could not read at its last attempt.
+pub fn missing_metrics(hpa: &Autoscaler) -> Vec<String> {
+    let Some(names) = Reasons::of(hpa).map(|reasons| reasons.metrics) else { return Vec::new() };
+    let current = &hpa.status.current_metrics;
+    if current.len() != names.len() {
+        return Vec::new();
+    }
+    names.into_iter().zip(current).filter(|(_, current)| current.source().is_none()).map(|(name, _)| name).collect()
+}
+
+fn unavailable_metrics(hpa: &Autoscaler) -> Option<Finding> {
+    let failure = hpa.condition("ScalingActive").filter(|c| c.status == "False" && c.reason != "ScalingDisabled");
+    let missing = missing_metrics(hpa);
+    if missing.is_empty() && failure.is_none() {
+        return None;
+    }
+    let what = if missing.is_empty() { "its metrics".into() } else { format!("metric {}", missing.join(", ")) };
+    let cause = failure.map(|failure| format!(": {}", failure.message)).unwrap_or_default();
+    Some(Code::MetricUnavailable.finding(
+        format!("the HPA cannot read {what}, so it will not scale down{cause}"),
+        format!("check the metrics adapter; kubectl describe hpa {} shows its errors", hpa.meta.name),
+    ))
+}

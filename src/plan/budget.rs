@@ -1,0 +1,120 @@
+//! The PodDisruptionBudget. A pod under two of them cannot be evicted at all.
+
+use serde_json::json;
+
+use super::write::{Child, adoption, can_adopt, contender, contested, stored_selector};
+use super::{Code, Finding, Plan, Snapshot, Write};
+use crate::api::budget::{Budget, BudgetSpec, MAX_UNAVAILABLE_FIELD, MIN_AVAILABLE_FIELD};
+use crate::api::kind::Kind;
+use crate::api::workload::Workload;
+use crate::policy::Policy;
+use crate::policy::quota::Share;
+
+const FIELDS: [&str; 2] = [MIN_AVAILABLE_FIELD, MAX_UNAVAILABLE_FIELD];
+
+pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
+    let target = snapshot.target;
+    let ours = snapshot.budgets.iter().copied().find(|pdb| pdb.meta.belongs_to(&policy.name));
+    let covers = |pdb: &&Budget| !pdb.meta.belongs_to(&policy.name) && pdb.selects(&target.pod_labels);
+    let others: Vec<&Budget> = snapshot.budgets.iter().copied().filter(covers).collect();
+    match (ours, others.as_slice()) {
+        (None, []) if snapshot.budgets.iter().any(|pdb| pdb.meta.name == policy.name) => {
+            let message =
+                format!("PodDisruptionBudget {} exists and covers other pods, so {target} has none", policy.name);
+            plan.findings.push(Code::NameTaken.finding(message, "give the policy another name"));
+        }
+        (live, []) => manage(plan, policy, snapshot, live),
+        (None, [other]) if can_adopt(policy, &other.meta) && covers_no_more(other, target) => {
+            manage(plan, policy, snapshot, Some(other));
+        }
+        (ours, [other, ..]) => {
+            let delete = |pdb: &Budget| Write::Delete {
+                kind: Kind::Budget,
+                name: pdb.meta.name.clone(),
+                uid: pdb.meta.uid.clone(),
+            };
+            plan.writes.extend(ours.map(delete));
+            let faults = review(&others, target, policy.standing_floor());
+            if faults.is_empty() {
+                plan.findings.push(Code::ExistingPdb.finding(
+                    format!("PodDisruptionBudget {} already covers {target}, and is used as it is", other.meta.name),
+                    "none needed; for spec.disruption to apply, remove it from Git and set spec.adoptExisting: true",
+                ));
+            }
+            plan.findings.extend(faults);
+        }
+    }
+}
+
+/// Narrowing a budget that also covers other workloads would leave those bare.
+fn covers_no_more(pdb: &Budget, target: &Workload) -> bool {
+    let theirs = pdb.spec.selector.as_ref().and_then(|selector| selector.match_labels.as_ref());
+    target.selector.match_labels.iter().flatten().all(|(key, _)| theirs.is_some_and(|labels| labels.contains_key(key)))
+}
+
+/// A whole number, since a percentage rounds up and would allow more than the spare share.
+fn max_unavailable(policy: &Policy) -> Share {
+    let spare_percent = 100_u32.saturating_sub(policy.capacity.target_percent).min(25);
+    policy.max_unavailable.unwrap_or(Share::Pods((policy.standing_floor().saturating_mul(spare_percent) / 100).max(1)))
+}
+
+fn manage(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot, live: Option<&Budget>) {
+    let name = live.map_or(&policy.name, |pdb| &pdb.meta.name);
+    if let Some(manager) = live.and_then(|pdb| contender(&pdb.meta, &FIELDS)) {
+        plan.findings.push(contested(Kind::Budget, name, manager));
+        return;
+    }
+    let spec = BudgetSpec {
+        selector: Some(stored_selector(&snapshot.target.selector)),
+        min_available: None,
+        max_unavailable: Some(max_unavailable(policy).to_wire()),
+        // A pod that serves nothing must not hold up a node drain.
+        unhealthy_pod_eviction_policy: Some("AlwaysAllow".into()),
+    };
+    let child = Child {
+        kind: Kind::Budget,
+        name,
+        annotations: adoption(policy, live.map(|pdb| &pdb.meta), &FIELDS).into_iter().collect(),
+        owner: snapshot.policy_uid.filter(|_| !policy.orphans),
+        body: ("spec", json!(spec)),
+    };
+    if let Some(pdb) = live.filter(|pdb| pdb.spec.min_available.is_some()) {
+        // A budget cannot hold both fields, and an apply leaves what others own.
+        let annotations: std::collections::BTreeMap<_, _> = child.annotations.iter().cloned().collect();
+        let patch = json!({
+            "metadata": {"uid": pdb.meta.uid, "annotations": annotations},
+            "spec": {"minAvailable": null, "maxUnavailable": spec.max_unavailable},
+        });
+        plan.writes.push(Write::Merge { kind: Kind::Budget, name: name.clone(), patch });
+    }
+    plan.add_child(&child, policy, snapshot, live.map(|pdb| (&pdb.meta, pdb.spec == spec)));
+}
+
+/// Judges the budgets that others put on `target`, which rests at `least` replicas.
+pub fn review(budgets: &[&Budget], target: &Workload, least: u32) -> Vec<Finding> {
+    let mut findings: Vec<Finding> = budgets.iter().filter_map(|pdb| blocks_eviction(pdb, least)).collect();
+    if budgets.len() > 1 {
+        let names: Vec<&str> = budgets.iter().map(|pdb| pdb.meta.name.as_str()).collect();
+        let message = format!("PodDisruptionBudgets {} all cover {target}, so no pod can be evicted", names.join(", "));
+        findings.push(Code::MultiplePdbs.finding(message, "keep one of them"));
+    }
+    findings
+}
+
+fn blocks_eviction(pdb: &Budget, replicas: u32) -> Option<Finding> {
+    let read = |field: &Option<_>| field.as_ref().and_then(Share::read);
+    let (allowed, setting) = match (read(&pdb.spec.max_unavailable), read(&pdb.spec.min_available)) {
+        (Some(most), _) => (most.of(replicas), format!("maxUnavailable: {most}")),
+        (None, Some(least)) => (replicas.saturating_sub(least.of(replicas)), format!("minAvailable: {least}")),
+        (None, None) => (0, "neither minAvailable nor maxUnavailable".into()),
+    };
+    (allowed == 0 && replicas > 0).then(|| {
+        Code::PdbBlocksEviction.finding(
+            format!(
+                "PodDisruptionBudget {} has {setting}, which allows no eviction at a count of {replicas}, so node drains hang",
+                pdb.meta.name
+            ),
+            "use maxUnavailable: 1",
+        )
+    })
+}

@@ -1,0 +1,169 @@
+//! The envelope in force. The HPA jumps to a changed bound, so bounds that fall are lowered here, in steps.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::contributors::{Bound, Contributors};
+use super::pace::{Steps, Wishes};
+use crate::api::autoscaler::Autoscaler;
+use crate::api::record::{Reason, ReasonKind};
+use crate::policy::behavior::Rules;
+use crate::policy::time::{after, whole_seconds};
+
+pub const ENVELOPE_ANNOTATION: &str = "gatescale.dev/envelope";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Envelope {
+    pub floor: Bound,
+    pub ceiling: Bound,
+    /// The floor's reason has ended, and it is on its way down.
+    pub floor_is_easing: bool,
+    pub holds_up: bool,
+    pub holds_down: bool,
+    /// When a bound takes its next step.
+    pub next_step: Option<Timestamp>,
+}
+
+/// The envelope's reasons. They are kept on the HPA, so that each of its decisions can be read with them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Reasons {
+    pub floor: Reason,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub floor_limited_by: Option<Reason>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub floor_is_easing: bool,
+    pub ceiling: Reason,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ceiling_limited_by: Option<Reason>,
+    /// The policy's names for the HPA's metrics, in their order.
+    pub metrics: Vec<String>,
+}
+
+impl Reasons {
+    pub fn new(envelope: &Envelope, metrics: Vec<String>) -> Self {
+        Self {
+            floor: envelope.floor.reason.clone(),
+            floor_limited_by: envelope.floor.limited_by.clone(),
+            floor_is_easing: envelope.floor_is_easing,
+            ceiling: envelope.ceiling.reason.clone(),
+            ceiling_limited_by: envelope.ceiling.limited_by.clone(),
+            metrics,
+        }
+    }
+
+    /// None for an HPA that is not ours.
+    pub fn of(autoscaler: &Autoscaler) -> Option<Self> {
+        serde_json::from_str(autoscaler.meta.annotation(ENVELOPE_ANNOTATION)?).ok()
+    }
+}
+
+/// Where the bounds stood. The default knows of no past, and so gives the settled envelope.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Descent {
+    floor: Option<(u32, Reason)>,
+    wanted_floor: u32,
+    wanted_floors: Wishes,
+    floor_steps: Steps,
+    ceiling: Option<u32>,
+    /// Since when the count has been above the ceiling that is wanted.
+    excess_since: Option<Timestamp>,
+    replicas: u32,
+    removals: Steps,
+}
+
+impl Descent {
+    /// Starts from the live count, as a new policy and a restarted operator must. What was forgotten is taken to
+    /// have just happened, so a window or a period can only last longer.
+    pub fn resume(replicas: u32, ours: Option<&Autoscaler>, rules: &Rules, now: Timestamp) -> Self {
+        let floor = ours.map_or(replicas, |hpa| hpa.spec.min_replicas.min(replicas));
+        let reason = ours.and_then(Reasons::of).map_or(ReasonKind::RateLimit.unnamed(), |reasons| reasons.floor);
+        let start = after(now, rules.longest_period().saturating_sub(rules.window_seconds));
+        let mut wanted_floors = Wishes::default();
+        wanted_floors.record(start, floor, 0);
+        Self {
+            floor: Some((floor, reason)),
+            wanted_floors,
+            ceiling: Some(ours.map_or(replicas, |hpa| hpa.spec.max_replicas)),
+            excess_since: Some(start),
+            replicas,
+            ..Self::default()
+        }
+    }
+
+    pub fn advance(&mut self, wanted: &Contributors, rules: &Rules, replicas: u32, now: Timestamp) -> Envelope {
+        self.removals.record(now, self.replicas, replicas.min(self.replicas), rules.longest_period());
+        self.replicas = replicas;
+
+        let (mut floor, lowest_ceiling) = (wanted.floor(), wanted.ceiling());
+        if floor.replicas > lowest_ceiling.replicas {
+            floor.detail = format!("{}; wants {}, limited by {}", floor.detail, floor.replicas, lowest_ceiling.reason);
+            floor.replicas = lowest_ceiling.replicas;
+            floor.limited_by = Some(lowest_ceiling.reason.clone());
+        }
+        let wanted_floor = floor.replicas;
+        let (ceiling, ceiling_step) = self.lower_ceiling(lowest_ceiling, rules, now);
+        let (floor, floor_step) = self.lower_floor(floor, ceiling.replicas, wanted.holds_down(), rules, now);
+        Envelope {
+            floor_is_easing: floor.replicas > wanted_floor,
+            floor,
+            ceiling,
+            holds_up: wanted.holds_up(),
+            holds_down: wanted.holds_down(),
+            next_step: floor_step.into_iter().chain(ceiling_step).min(),
+        }
+    }
+
+    fn lower_ceiling(&mut self, wanted: Bound, rules: &Rules, now: Timestamp) -> (Bound, Option<Timestamp>) {
+        let standing = self.ceiling.unwrap_or_default().min(self.replicas);
+        if standing <= wanted.replicas {
+            (self.ceiling, self.excess_since) = (Some(wanted.replicas), None);
+            return (wanted, None);
+        }
+        let window_ends = after(*self.excess_since.get_or_insert(now), rules.window_seconds);
+        let allowed = if now < window_ends { standing } else { self.removals.lowest(rules, self.replicas, now) };
+        let replicas = allowed.clamp(wanted.replicas, standing);
+        self.ceiling = Some(replicas);
+        if replicas == wanted.replicas {
+            return (wanted, None);
+        }
+        // While the HPA has yet to follow the last step, its move is what wakes the operator.
+        let next = self.removals.next_fall(rules, replicas, window_ends.max(now)).filter(|next| *next > now);
+        let detail = format!("coming down to {}{}; {}", wanted.replicas, next_step(next), wanted.detail);
+        (Bound { replicas, limited_by: Some(ReasonKind::RateLimit.unnamed()), detail, ..wanted }, next)
+    }
+
+    fn lower_floor(
+        &mut self,
+        wanted: Bound,
+        ceiling: u32,
+        held: bool,
+        rules: &Rules,
+        now: Timestamp,
+    ) -> (Bound, Option<Timestamp>) {
+        // It was wanted until this moment.
+        self.wanted_floors.record(now, self.wanted_floor, rules.window_seconds);
+        let (standing, ended) = self.floor.take().unwrap_or((0, wanted.reason.clone()));
+        self.wanted_floor = if held { wanted.replicas.max(standing) } else { wanted.replicas };
+
+        let stabilized = self.wanted_floors.within(rules.window_seconds, now).fold(self.wanted_floor, u32::max);
+        let eased = stabilized.max(self.floor_steps.lowest(rules, standing, now)).min(standing).min(ceiling);
+        let replicas = eased.max(wanted.replicas);
+        self.floor_steps.record(now, standing, replicas.min(standing), rules.longest_period());
+        if replicas == wanted.replicas {
+            self.floor = Some((replicas, wanted.reason.clone()));
+            return (wanted, None);
+        }
+        self.floor = Some((replicas, ended.clone()));
+        let window_ends = self.wanted_floors.lapse(replicas, rules.window_seconds).map_or(now, |lapse| lapse.max(now));
+        let next = self.floor_steps.next_fall(rules, replicas, window_ends).filter(|next| !held && *next > now);
+        let origin = if ended.kind == ReasonKind::RateLimit { "the running count".into() } else { ended.to_string() };
+        let motion = if held { "held on its way" } else { "coming down" };
+        let detail = format!("{motion} from {origin} to {}{}", wanted.replicas, next_step(next));
+        (Bound { replicas, reason: ended, limited_by: Some(ReasonKind::RateLimit.unnamed()), detail }, next)
+    }
+}
+
+fn next_step(time: Option<Timestamp>) -> String {
+    time.map(|time| format!(", next step at {}", whole_seconds(time))).unwrap_or_default()
+}

@@ -1,0 +1,52 @@
+//! Fixed limits that protect the warm replicas while autoscaling catches up.
+
+use serde_json::json;
+
+use super::write::Child;
+use super::{Code, Plan, Snapshot};
+use crate::api::kind::Kind;
+use crate::policy::Policy;
+
+pub fn config_map_name(policy: &str) -> String {
+    format!("{policy}-limits")
+}
+
+pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
+    let Some(shedding) = policy.shedding else { return };
+    let (file, template) = policy.profile.limits;
+    let limits = [
+        ("$rate", "the request rate", shedding.rate),
+        ("$concurrency", "concurrency", shedding.concurrency),
+        ("$body", "the body size", shedding.body_bytes),
+        ("$timeout", "the time-out", shedding.timeout_seconds),
+    ];
+    let lost: Vec<&str> = limits
+        .iter()
+        .filter(|(key, _, value)| value.is_some() && !template.contains(key))
+        .map(|(_, what, _)| *what)
+        .collect();
+    if !lost.is_empty() {
+        plan.findings.push(Code::LimitNotExpressible.finding(
+            format!("{} has no per-replica setting for {} that fits in {file}", policy.profile.name, lost.join(" or ")),
+            "limit that on each route or upstream, or in the load balancer",
+        ));
+    }
+
+    let target = snapshot.target;
+    let numbers = limits.iter().filter_map(|(key, _, value)| Some((key.to_string(), value.as_ref()?.to_string())));
+    // Labels go in as JSON, so that they stay text.
+    let labels = target.pod_labels.iter().map(|(key, value)| (format!("$label[{key}]"), json!(value).to_string()));
+    let selector = target.selector.match_labels.iter().map(|labels| ("$selector".into(), json!(labels).to_string()));
+    let values = numbers.chain(labels).chain(selector).chain([("$name".into(), policy.name.clone())]);
+    let filled = values.fold(template.to_string(), |text, (key, value)| text.replace(&key, &value));
+    // A line that names something unset is left out.
+    let text: String = filled.split_inclusive('\n').filter(|line| !line.contains('$')).collect();
+
+    let data = json!({file: text});
+    let live = snapshot.limits.map(|live| (&live.meta, live.data[file] == data[file]));
+    let name = config_map_name(&policy.name);
+    // Pods may mount it, so it has no owner and outlives the policy.
+    let child =
+        Child { kind: Kind::ConfigMap, name: &name, annotations: Vec::new(), owner: None, body: ("data", data) };
+    plan.add_child(&child, policy, snapshot, live);
+}

@@ -1,0 +1,51 @@
+//! Keeps zones even when shrinking. A scale-down ignores spread, but removes the pod of lowest deletion cost first.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use super::{Code, Plan, Snapshot, Write};
+use crate::api::kind::Kind;
+use crate::api::pod::{DELETION_COST, Pod, RANKED_ANNOTATION};
+use crate::policy::Policy;
+
+pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
+    let active = || snapshot.pods.iter().filter(|pod| pod.is_active());
+    if !policy.spread.is_some_and(|spread| spread.balances_scale_in) {
+        let before = plan.writes.len();
+        plan.writes.extend(active().filter(|pod| pod.rank.is_some()).map(|pod| rank(pod, None)));
+        plan.notes.pods_ranked = (plan.writes.len() > before).then_some(true);
+        return;
+    }
+    plan.notes.pods_ranked = Some(true);
+    let mut groups: BTreeMap<(&str, &str), Vec<&Pod>> = BTreeMap::new();
+    let mut zoneless = None;
+    for pod in active() {
+        let Some(node) = &pod.node else { continue };
+        match snapshot.zones.get(node) {
+            // Costs are compared only within one revision.
+            Some(zone) => groups.entry((&pod.revision, zone)).or_default().push(pod),
+            None => zoneless = Some(node),
+        }
+    }
+    for pods in groups.values_mut() {
+        // Pods keep their order, so one that comes or goes last changes no other's rank.
+        pods.sort_by_key(|pod| (std::cmp::Reverse(pod.rank), pod.created, &pod.name));
+        let costs = pods.iter().zip((i32::MIN..=0).rev());
+        plan.writes
+            .extend(costs.filter(|(pod, cost)| pod.rank != Some(*cost)).map(|(pod, cost)| rank(pod, Some(cost))));
+    }
+    plan.findings.extend(zoneless.map(|node| {
+        Code::ZonesUnknown.finding(
+            format!("the zone of node {node} is not known, so its pods take no part in balanceScaleIn"),
+            format!("label nodes with {}, and let the operator get nodes", super::template::ZONE_KEY),
+        )
+    }));
+}
+
+fn rank(pod: &Pod, cost: Option<i32>) -> Write {
+    let annotations =
+        json!({DELETION_COST: cost.map(|cost| cost.to_string()), RANKED_ANNOTATION: cost.map(|_| "true")});
+    let patch = json!({"metadata": {"uid": pod.uid, "annotations": annotations}});
+    Write::Merge { kind: Kind::Pod, name: pod.name.clone(), patch }
+}

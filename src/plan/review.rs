@@ -1,0 +1,166 @@
+//! Findings about the target, and about how the policy's parts agree.
+
+use super::contributors::{Contributors, count};
+use super::{Code, Finding, Snapshot};
+use crate::api::record::ReasonKind;
+use crate::api::workload::{Container, REPLICAS_FIELD, Workload};
+use crate::policy::Policy;
+use crate::policy::amount::{canonical, quantity};
+use crate::policy::fit::max_surge;
+use crate::policy::profile::Profile;
+
+/// Floors that a ceiling cuts: those in force now, and those that a schedule will bring.
+pub fn floors_above_ceiling(policy: &Policy, wanted: &Contributors, target: &Workload) -> Vec<Finding> {
+    let quotas =
+        policy.quotas.iter().map(|quota| (quota.ceiling(max_surge(target)), ReasonKind::Quota.named(&quota.name)));
+    let (ceiling, limit) =
+        quotas.fold((policy.bounds.max, ReasonKind::Bounds.named("maxReplicas")), |a, b| if b.0 < a.0 { b } else { a });
+    let warm = wanted
+        .floors
+        .iter()
+        .filter(|floor| floor.reason.kind == ReasonKind::Warm)
+        .map(|floor| (floor.replicas, floor.reason.clone()));
+    let scheduled = policy.schedules.iter().filter_map(|s| Some((s.floor?, ReasonKind::Schedule.named(&s.name))));
+    let cut = warm.chain(scheduled).filter(|(floor, _)| *floor > ceiling);
+    cut.map(|(floor, reason)| {
+        let message = format!("{reason} needs {floor} replicas, but {limit} allows {ceiling}");
+        Code::FloorAboveCeiling.finding(message, "raise that limit, or lower the demand")
+    })
+    .collect()
+}
+
+pub fn exceeded_quotas(policy: &Policy, snapshot: &Snapshot) -> Vec<Finding> {
+    let (target, pods) = (snapshot.target, count(snapshot.pods, |pod| !pod.finished));
+    let exceeded = policy.quotas.iter().filter_map(|quota| {
+        let ceiling = quota.ceiling(max_surge(target));
+        let message = if pods > quota.pods() {
+            format!("{pods} pods exist, terminating ones included, but quota {} bears {}", quota.name, quota.pods())
+        } else if target.replicas > ceiling {
+            format!(
+                "{} replicas run, but quota {} allows {ceiling}, so a rollout could exceed it",
+                target.replicas, quota.name
+            )
+        } else {
+            return None;
+        };
+        Some(Code::QuotaExceeded.finding(message, "start no rollout until the count has come down, or raise the limit"))
+    });
+    exceeded.collect()
+}
+
+pub fn at_zero(target: &Workload) -> Option<Finding> {
+    (target.replicas == 0).then(|| {
+        Code::TargetAtZero.finding(
+            format!("{target} was scaled to 0, and stays there"),
+            format!("kubectl scale {}/{} --replicas=1", target.kind.to_string().to_lowercase(), target.meta.name),
+        )
+    })
+}
+
+/// A load test holds only for what was tested.
+pub fn untested(policy: &Policy, gateway: &Container) -> Option<Finding> {
+    let image = policy.capacity.tested_image.iter().filter(|tested| !same_image(tested, &gateway.image));
+    let image = image.map(|tested| format!("image {}, tested with {tested}", gateway.image));
+    let requests = policy.capacity.tested_requests.iter().filter_map(|(resource, tested)| {
+        let running = gateway.resources.request(resource).and_then(quantity);
+        let shown = running.map_or("none".into(), canonical);
+        (running != Some(*tested)).then(|| format!("{resource} request {shown}, tested with {}", canonical(*tested)))
+    });
+    let differences: Vec<String> = image.chain(requests).collect();
+    (!differences.is_empty()).then(|| {
+        Code::MeasuredWithDiffers.finding(
+            format!("container {} has {}", gateway.name, differences.join("; ")),
+            "repeat the load test, and update spec.capacity",
+        )
+    })
+}
+
+/// A mirror's prefix or a pinned digest does not make another image. `auto` is filled in by a webhook.
+fn same_image(tested: &str, running: &str) -> bool {
+    let tagged = running.split('@').next().unwrap_or(running);
+    running == "auto" || [running, tagged].iter().any(|name| *name == tested || name.ends_with(&format!("/{tested}")))
+}
+
+pub fn container(profile: &Profile, gateway: &Container) -> Vec<Finding> {
+    let name = &gateway.name;
+    let probe_fix = format!(
+        "use an HTTP readiness probe of {}",
+        profile.readiness.unwrap_or("the gateway's own readiness endpoint")
+    );
+    let mut findings = Vec::new();
+    match &gateway.readiness_probe {
+        None if !profile.injected => {
+            let message =
+                format!("container {name} has no readiness probe, so a new pod gets requests before it can serve");
+            findings.push(Code::NoReadinessProbe.finding(message, probe_fix));
+        }
+        Some(probe) if probe.tcp_socket.is_some() => {
+            let message = format!(
+                "the readiness probe of container {name} only opens a port, which does not show that routes are loaded"
+            );
+            findings.push(Code::WeakReadinessProbe.finding(message, probe_fix));
+        }
+        _ => {}
+    }
+    let missing: Vec<&str> =
+        ["cpu", "memory"].into_iter().filter(|resource| gateway.resources.request(resource).is_none()).collect();
+    if !missing.is_empty() {
+        findings.push(Code::MissingResourceRequest.finding(
+            format!(
+                "container {name} has no {} request, so a replica's capacity depends on its neighbours",
+                missing.join(" or ")
+            ),
+            "set resources.requests to what was load-tested",
+        ));
+    }
+    findings
+}
+
+pub fn controller(profile: &Profile, target: &Workload) -> Option<Finding> {
+    let by_manager = profile.controller.filter(|(manager, _)| target.meta.managers.iter().any(|m| m.name == *manager));
+    let owner = target.meta.controller.as_ref().map(|owner| format!("{} {}", owner.kind, owner.name));
+    let owner = by_manager.map(|(manager, _)| manager.to_string()).or(owner)?;
+    let place = profile.controller.map_or("the resource that makes it", |(_, place)| place);
+    Some(Code::TargetHasController.finding(
+        format!("{target} is written by {owner}, which may undo changes to its replicas and pod template"),
+        format!(
+            "set spec.podTemplate: Report, put spread and drain settings in {place}, and set no replica count there"
+        ),
+    ))
+}
+
+/// Who deploys `spec.replicas`, as `manager time`. Scaling takes the field from them, so this is remembered
+/// until their next deploy shows whether they still do.
+pub fn replicas_deployer(target: &Workload, remembered: Option<&String>) -> Option<String> {
+    let deployers = || target.meta.managers.iter().filter(|manager| !manager.through_scale && !manager.is_ours());
+    let note = |manager: &crate::api::meta::Manager| format!("{} {}", manager.name, manager.time.unwrap_or_default());
+    // A client-side creator owns the default too, so its 1 proves nothing, except that charts do render it.
+    let declares = |manager: &&crate::api::meta::Manager| {
+        manager.owns(REPLICAS_FIELD) && (manager.applies || manager.name.starts_with("helm"))
+    };
+    deployers().find(declares).map(note).or_else(|| deployers().map(note).find(|current| Some(current) == remembered))
+}
+
+pub fn replicas_in_git(profile: &Profile, target: &Workload, deployer: Option<&str>) -> Option<Finding> {
+    let is_argo = target.meta.managers.iter().any(|manager| manager.name.starts_with("argocd"));
+    let tool = match deployer.and_then(|note| note.rsplit_once(' ')) {
+        Some((manager, _)) => manager,
+        None if !target.declares_replicas => return None,
+        None if is_argo => "argocd",
+        None if target.meta.uid.is_empty() => "its manifest",
+        None => "kubectl apply",
+    };
+    let in_chart = profile.omit_replicas.map(|value| format!(" (with the stock chart: {value})")).unwrap_or_default();
+    let fix = match tool {
+        _ if tool.starts_with("argocd") => {
+            "list /spec/replicas under ignoreDifferences, with the sync option RespectIgnoreDifferences=true".into()
+        }
+        "kubectl apply" => "remove it with kubectl apply edit-last-applied first, and then from Git".into(),
+        "kustomize-controller" => "remove it from the manifest, or with a kustomize patch".into(),
+        _ => format!("leave it out{in_chart}; the deploy that drops it may dip to 1 replica, so pick a quiet time"),
+    };
+    Some(
+        Code::ReplicasInGit
+            .finding(format!("{tool} sets spec.replicas of {target}, so each deploy resets the count or fails"), fix),
+    )
+}

@@ -1,0 +1,203 @@
+//! How a gateway stops, as far as its pod template shows.
+
+use jiff::SignedDuration;
+
+use super::{Code, Finding};
+use crate::api::workload::{Container, Handler, Workload};
+use crate::policy::Drain;
+use crate::policy::profile::{Profile, Setting};
+
+/// Time for the process to exit after its last request.
+const EXIT_SECONDS: u32 = 5;
+
+#[derive(Debug, PartialEq)]
+pub struct Shutdown {
+    /// The owner's preStop hook.
+    pub hook: Hook,
+    /// How long the gateway itself goes on accepting after it is told to stop.
+    pub accept_seconds: u32,
+    /// How long it then lets requests run, if that is known.
+    pub drain_limit: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Hook {
+    Absent,
+    Waits(u32),
+    Unknown,
+}
+
+impl Shutdown {
+    pub fn read(profile: &Profile, target: &Workload, hook: Option<&Handler>) -> Self {
+        let texts = settings_text(target);
+        let value = |setting: &Setting| setting_seconds(setting, profile.admin_listeners, &texts);
+        let known_hook =
+            profile.hook.is_some_and(|word| target.pod.containers.iter().any(|c| hook_text(c).contains(word)));
+        let hook = match hook.map(sleep_seconds) {
+            None => Hook::Absent,
+            Some(Some(seconds)) => Hook::Waits(seconds),
+            Some(None) if known_hook => Hook::Waits(0),
+            Some(None) => Hook::Unknown,
+        };
+        Self {
+            hook,
+            accept_seconds: profile.accept_delay.as_ref().map_or(0, value),
+            drain_limit: profile.drain_limit.as_ref().map(value),
+        }
+    }
+
+    /// The sleep to add where there is no hook. Sleeping longer stands in for a drain limit that is too short.
+    pub fn sleep_needed(&self, drain: Drain) -> u32 {
+        if self.hook != Hook::Absent {
+            return 0;
+        }
+        let shortfall = drain.request_seconds.saturating_sub(self.drain_limit.unwrap_or_default());
+        drain.deregistration_seconds.saturating_add(shortfall).saturating_sub(self.accept_seconds)
+    }
+
+    /// How long the pod goes on accepting requests.
+    pub fn wait(&self, our_sleep: u32) -> u32 {
+        let hook = if let Hook::Waits(seconds) = self.hook { seconds } else { our_sleep };
+        hook.saturating_add(self.accept_seconds)
+    }
+
+    pub fn grace_needed(&self, drain: Drain, our_sleep: u32) -> u32 {
+        self.wait(our_sleep).saturating_add(drain.request_seconds).saturating_add(EXIT_SECONDS)
+    }
+
+    /// What only the gateway's owner can mend.
+    pub fn findings(&self, profile: &Profile, drain: Drain, container: &str) -> Vec<Finding> {
+        let Drain { deregistration_seconds: deregistration, request_seconds: request } = drain;
+        let mut findings = Vec::new();
+        match self.hook {
+            Hook::Unknown => findings.push(Code::HookWaitUnknown.finding(
+                format!("the preStop hook of container {container} does not show how long it waits, so 0 s is assumed"),
+                format!("make sure that it waits {deregistration} s, and add any longer wait to spec.drain.requestSeconds"),
+            )),
+            Hook::Waits(_) if self.wait(0) < deregistration => findings.push(Code::HookTooShort.finding(
+                format!(
+                    "container {container} stops accepting after {} s, but load balancers send to it for {deregistration} s",
+                    self.wait(0)
+                ),
+                match &profile.accept_delay {
+                    Some(setting) => format!("set {}", setting.advice(deregistration)),
+                    None => format!("make its preStop hook sleep for {deregistration} s"),
+                },
+            )),
+            _ => {}
+        }
+        match (self.drain_limit, &profile.drain_limit) {
+            (Some(limit), Some(setting)) if limit < request => findings.push(Code::DrainLimitTooShort.finding(
+                format!(
+                    "{} cuts requests {limit} s after it stops accepting, but they may take {request} s; \
+                     no sleep saves those on keep-alive connections",
+                    profile.name
+                ),
+                format!("set {}", setting.advice(request)),
+            )),
+            (None, _) if request > 0 => findings.push(Code::DrainLimitUnknown.finding(
+                "the gateway's own drain limit is not known, and is counted as 0 s",
+                format!(
+                    "set spec.profile, or make sure that the gateway lets requests run for {request} s after SIGTERM"
+                ),
+            )),
+            _ => {}
+        }
+        findings
+    }
+}
+
+fn hook_text(container: &Container) -> String {
+    let exec = container.lifecycle.pre_stop.as_ref().and_then(|hook| hook.exec.as_ref());
+    exec.map(|exec| exec.command.join(" ")).unwrap_or_default()
+}
+
+/// A native sleep, or the sum of the `sleep` commands in a hook. A sleep in a loop has no known length.
+fn sleep_seconds(hook: &Handler) -> Option<u32> {
+    if let Some(sleep) = &hook.sleep {
+        return Some(sleep.seconds);
+    }
+    let command = hook.exec.as_ref()?.command.join(" ");
+    let words: Vec<&str> = command.split([' ', '\n', '\t', ';', '&', '|']).filter(|word| !word.is_empty()).collect();
+    let before_loop = words.split(|word| ["while", "until", "for"].contains(word)).next()?;
+    let sleeps = before_loop.windows(2).filter_map(|pair| match pair {
+        [program, length] if program.rsplit('/').next() == Some("sleep") => seconds(length),
+        _ => None,
+    });
+    sleeps.reduce(u32::saturating_add)
+}
+
+/// Each place where a setting may stand, in lower case, with a variable's underscores as dots.
+fn settings_text(target: &Workload) -> Vec<String> {
+    let of_container = |container: &Container| {
+        let arguments = container.command.iter().chain(&container.args).cloned();
+        let variables =
+            container.env.iter().map(|variable| format!("{}={}", variable.name.replace('_', "."), variable.value));
+        arguments.chain(variables).chain([hook_text(container)]).collect::<Vec<_>>()
+    };
+    let texts = target.pod.containers.iter().flat_map(of_container).chain(target.proxy_config.clone());
+    texts.map(|text| text.to_lowercase()).collect()
+}
+
+/// With a setting per listener, the shortest among those that serve users.
+fn setting_seconds(setting: &Setting, admin_listeners: Option<&[&str]>, texts: &[String]) -> u32 {
+    let Some(key) = setting.key.map(str::to_lowercase) else { return setting.default_seconds };
+    let value_under = |prefix: &str| {
+        let mut values = texts.iter().rev().filter_map(|text| {
+            let (_, rest) = text.strip_prefix(prefix)?.split_once(&key)?;
+            seconds(rest.split(['=', ':', ' ', '"', '\'', ',', ';', '}', '\n']).find(|word| !word.is_empty())?)
+        });
+        values.next().unwrap_or(setting.default_seconds)
+    };
+    let listeners = admin_listeners.into_iter().flat_map(|admin| {
+        let prefixes = texts.iter().filter_map(|text| Some(text.split_once(".address=")?.0));
+        prefixes.filter(|prefix| {
+            prefix.contains("entrypoints.") && !admin.contains(&prefix.rsplit('.').next().unwrap_or_default())
+        })
+    });
+    listeners.map(|listener| value_under(&format!("{listener}."))).min().unwrap_or_else(|| value_under(""))
+}
+
+/// `30`, `30s` or `1m30s`.
+fn seconds(text: &str) -> Option<u32> {
+    let duration = text.parse::<SignedDuration>().or_else(|_| format!("{text}s").parse()).ok()?;
+    u32::try_from(duration.as_secs()).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::policy::fixtures::deployment;
+
+    fn read(profile: &str, container: &str) -> (Hook, u32, Option<u32>) {
+        let target = deployment(1, &format!("containers: [{{name: proxy, {container}}}]"));
+        let hook = target.pod.containers[0].lifecycle.pre_stop.as_ref();
+        let shutdown = Shutdown::read(Profile::named(Some(profile)), &target, hook);
+        (shutdown.hook, shutdown.accept_seconds, shutdown.drain_limit)
+    }
+
+    fn hook(command: &str) -> String {
+        format!("lifecycle: {{preStop: {{exec: {{command: {command}}}}}}}")
+    }
+
+    #[test]
+    fn a_hook_waits_for_its_sleeps() {
+        assert_eq!(read("Generic", &hook("[/bin/sh, -c, 'sleep 10; /bin/sleep 1m && quit']")).0, Hook::Waits(70));
+        assert_eq!(read("Generic", "lifecycle: {preStop: {sleep: {seconds: 7}}}").0, Hook::Waits(7));
+        assert_eq!(read("Generic", &hook("[sh, -c, 'while pgrep nginx; do sleep 1; done']")).0, Hook::Unknown);
+        assert_eq!(read("IngressNginx", &hook("[/wait-shutdown]")), (Hook::Waits(0), 0, Some(240)));
+        assert_eq!(read("Kong", &hook("[kong, quit, --wait=15, --timeout, '40']")), (Hook::Waits(0), 15, Some(40)));
+    }
+
+    #[test]
+    fn traefiks_limit_is_that_of_its_most_hasty_entry_point() {
+        let listeners =
+            "--entryPoints.traefik.address=:8080, --entryPoints.web.address=:80, --entryPoints.websecure.address=:443";
+        let raise = |name: &str, value: &str| format!("--entryPoints.{name}.transport.lifeCycle.graceTimeOut={value}");
+        let limit = |arguments: String| read("Traefik", &format!("args: [{listeners}, {arguments}]")).2;
+        assert_eq!(limit(raise("websecure", "30s")), Some(10));
+        assert_eq!(limit(format!("{}, {}", raise("web", "1m"), raise("websecure", "45"))), Some(45));
+        let variable = "env: [{name: TRAEFIK_ENTRYPOINTS_WEB_TRANSPORT_LIFECYCLE_GRACETIMEOUT, value: 25s}]";
+        assert_eq!(read("Traefik", variable).2, Some(25));
+    }
+}

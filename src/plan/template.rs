@@ -1,0 +1,203 @@
+//! The pod template. It belongs to someone else, and each change restarts the gateway.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::additions::{Additions, Grace, Sleep, applier};
+use super::shutdown::Shutdown;
+use super::{Code, Finding, Plan, Snapshot, Write};
+use crate::api::kind::Kind;
+use crate::api::spec::TargetKind;
+use crate::api::status::OwnerNotes;
+use crate::api::workload::{Constraint, GRACE_FIELD, TEMPLATE_FIELD, Workload};
+use crate::policy::{Policy, Spread};
+
+/// On the target: what we added. It is written with the additions, so the two cannot disagree after a crash.
+const ADDED_ANNOTATION: &str = "gatescale.dev/added";
+pub const ZONE_KEY: &str = "topology.kubernetes.io/zone";
+const HOST_KEY: &str = "kubernetes.io/hostname";
+const MAX_TRIES: u32 = 2;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Ledger {
+    #[serde(flatten)]
+    added: Additions,
+    settings: String,
+    tries: u32,
+}
+
+pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
+    let target = snapshot.target;
+    let annotation = target.meta.annotation(ADDED_ANNOTATION);
+    let ledger: Ledger = annotation.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    let present = ledger.added.still_in(target);
+    if policy.drain.is_some() && policy.gateway(target).is_none() {
+        // The target has changed under the policy. Guessing at the container could cost a restart.
+        return;
+    }
+    let wanted = wanted(policy, target, &present, &mut plan.findings);
+    if !wanted.is_empty() {
+        plan.objects.push(workload_patch(target, wanted.patch_from(&Additions::default(), target)));
+    }
+    let change = wanted.patch_from(&present, target);
+    if !policy.manages_template {
+        if !wanted.is_empty() && !change.is_empty() {
+            plan.findings
+                .push(Code::TemplateLacks.finding(format!("{target} lacks {wanted}"), put_in_git(&wanted, target)));
+        }
+        return;
+    }
+
+    let settings = settings(policy);
+    let in_ledger = if ledger.settings == settings { ledger.tries } else { 0 };
+    let in_status =
+        snapshot.notes.template_writes.filter(|_| snapshot.notes.template_settings.as_ref() == Some(&settings));
+    let tries = in_ledger.max(in_status.unwrap_or_default());
+    let reverted = tries > 0 && (annotation.is_none() || was_reverted(&ledger.added, &present, &wanted));
+    if change.is_empty() && (annotation.is_none() || !wanted.is_empty()) {
+        // A server-side applier fails on any field that another manager owns, so ours are left without an owner.
+        let has_applier = target.meta.managers.iter().any(|manager| manager.applies && manager.owns(TEMPLATE_FIELD));
+        if has_applier && target.meta.managers.iter().any(|manager| manager.is_ours() && !manager.through_scale) {
+            plan.writes.push(Write::Disown);
+        }
+    } else if reverted && tries >= MAX_TRIES && !wanted.is_empty() {
+        let message = format!(
+            "{} twice undid our change to {target}, so gatescale has stopped adding {wanted}",
+            last_deployer(target)
+        );
+        plan.findings.push(Code::TemplateReverted.finding(message, put_in_git(&wanted, target)));
+    } else {
+        let tries = if reverted { tries + 1 } else { tries.max(1) };
+        plan.writes.push(write(target, change, Ledger { added: wanted, settings, tries }, &plan.notes));
+    }
+}
+
+/// The additions that the policy asks for, given the template without those that are `present`.
+fn wanted(policy: &Policy, target: &Workload, present: &Additions, findings: &mut Vec<Finding>) -> Additions {
+    let owners_keys = |key: &str| {
+        let has = |constraints: &[Constraint]| constraints.iter().any(|constraint| constraint.topology_key == key);
+        has(&target.pod.topology_spread_constraints) && !has(&present.spread)
+    };
+    let mut spread = policy.spread.map(|spread| constraints(spread, target)).unwrap_or_default();
+    spread.retain(|constraint| !owners_keys(&constraint.topology_key));
+    let (Some(drain), Some(gateway)) = (policy.drain, policy.gateway(target)) else {
+        return Additions { spread, ..Additions::default() };
+    };
+
+    let hook_is_ours = present.sleep.as_ref().is_some_and(|sleep| sleep.container == gateway.name);
+    let shutdown =
+        Shutdown::read(policy.profile, target, gateway.lifecycle.pre_stop.as_ref().filter(|_| !hook_is_ours));
+    findings.extend(shutdown.findings(policy.profile, drain, &gateway.name));
+    let found = present.grace.map_or(target.grace_seconds(), |grace| grace.found);
+    let full_sleep = shutdown.sleep_needed(drain);
+    let full_grace = shutdown.grace_needed(drain, full_sleep);
+    let in_git = format!("set terminationGracePeriodSeconds: {full_grace} in the pod template in Git");
+
+    let (sleep, grace) = match applier(target, GRACE_FIELD) {
+        _ if !policy.manages_template || found >= full_grace => (full_sleep, full_grace),
+        Some(owner) => {
+            let message = format!("{target} needs a grace period of {full_grace} s, but {owner} declares {found} s");
+            findings.push(Code::TemplateFieldOwned.finding(message, in_git));
+            // Within a grace period that cannot grow, a longer sleep takes time from requests.
+            (
+                full_sleep
+                    .saturating_sub(full_grace - found)
+                    .max(full_sleep.min(drain.deregistration_seconds))
+                    .min(found),
+                found,
+            )
+        }
+        None => {
+            // The owner's next deploy may bring its grace period back, and the API server refuses a longer sleep.
+            let sleep = full_sleep.min(found);
+            if sleep < full_sleep {
+                let message = format!(
+                    "the preStop sleep should be {full_sleep} s, but must not exceed the owner's grace period of {found} s"
+                );
+                findings.push(Code::SleepCapped.finding(message, in_git));
+            }
+            (sleep, shutdown.grace_needed(drain, sleep))
+        }
+    };
+    Additions {
+        grace: (grace > found).then_some(Grace { seconds: grace, found }),
+        sleep: (sleep > 0).then(|| Sleep { container: gateway.name.clone(), seconds: sleep }),
+        spread,
+    }
+}
+
+fn constraints(spread: Spread, target: &Workload) -> Vec<Constraint> {
+    let revision = match target.kind {
+        TargetKind::Deployment => "pod-template-hash",
+        TargetKind::StatefulSet => "controller-revision-hash",
+    };
+    let constraint = |key: &str, enforce: bool| Constraint {
+        topology_key: key.into(),
+        when_unsatisfiable: if enforce { "DoNotSchedule" } else { "ScheduleAnyway" }.into(),
+        max_skew: 1,
+        match_label_keys: vec![revision.into()],
+    };
+    vec![constraint(ZONE_KEY, spread.enforce), constraint(HOST_KEY, false)]
+}
+
+/// The sections that the template follows from. Tries are counted anew when they change.
+fn settings(policy: &Policy) -> String {
+    let spread = policy.spread.map(|spread| if spread.enforce { "spread enforced".into() } else { "spread".into() });
+    let drain = policy.drain.map(|drain| format!("drain {}+{}", drain.deregistration_seconds, drain.request_seconds));
+    spread.into_iter().chain(drain).collect::<Vec<String>>().join(", ")
+}
+
+/// Whether something that we added is gone, though it is still needed.
+fn was_reverted(added: &Additions, present: &Additions, wanted: &Additions) -> bool {
+    let container = |additions: &Additions| additions.sleep.as_ref().map(|sleep| sleep.container.clone());
+    let grace = added.grace.is_some() && present.grace.is_none() && wanted.grace.is_some();
+    let sleep = added.sleep.is_some() && present.sleep.is_none() && container(wanted) == container(added);
+    grace || sleep || added.spread.iter().any(|ours| !present.spread.contains(ours) && wanted.spread.contains(ours))
+}
+
+fn last_deployer(target: &Workload) -> &str {
+    let deployers = target.meta.owners(TEMPLATE_FIELD).filter(|manager| !manager.is_ours());
+    deployers
+        .max_by_key(|manager| (manager.time, manager.owns(GRACE_FIELD)))
+        .map_or("its owner", |manager| &manager.name)
+}
+
+/// A patch, not an apply: applying a hook would make us co-owner of the container, which then could not be renamed.
+fn write(target: &Workload, change: Map<String, Value>, ledger: Ledger, notes: &OwnerNotes) -> Write {
+    let keeps = !ledger.added.is_empty();
+    let summary = match (keeps, change.is_empty()) {
+        (true, _) => format!("{} ({})", ledger.added, ledger.settings),
+        (false, false) => "remove what spread and drain had added".into(),
+        (false, true) => "nothing but the note of what was added".into(),
+    };
+    let patch = json!({
+        "metadata": {
+            "resourceVersion": target.meta.resource_version,
+            "annotations": {ADDED_ANNOTATION: keeps.then(|| json!(ledger).to_string())},
+        },
+        "spec": {"template": {"spec": change}},
+    });
+    let notes = OwnerNotes {
+        template_settings: keeps.then_some(ledger.settings),
+        template_writes: keeps.then_some(ledger.tries),
+        ..notes.clone()
+    };
+    Write::Template { patch, summary, notes }
+}
+
+fn workload_patch(target: &Workload, pod: Map<String, Value>) -> Value {
+    let mut metadata = Map::from_iter([("name".to_string(), json!(target.meta.name))]);
+    if !target.meta.namespace.is_empty() {
+        metadata.insert("namespace".into(), json!(target.meta.namespace));
+    }
+    json!({"apiVersion": "apps/v1", "kind": Kind::from(target.kind).name(), "metadata": metadata, "spec": {"template": {"spec": pod}}})
+}
+
+/// On one line, since a status holds one line for each finding. JSON is YAML too.
+fn put_in_git(wanted: &Additions, target: &Workload) -> String {
+    format!(
+        "merge this into spec.template.spec in Git: {}",
+        Value::Object(wanted.patch_from(&Additions::default(), target))
+    )
+}

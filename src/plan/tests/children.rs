@@ -1,0 +1,106 @@
+use serde_json::{Value, json};
+
+use super::{NOW, codes, settled, writes};
+use crate::api::autoscaler::Autoscaler;
+use crate::api::budget::Budget;
+use crate::api::pod::Pod;
+use crate::plan::{Code, Plan, Snapshot, Write, plan};
+use crate::policy::fixtures::{PLAIN_POD, at, deployment, policy, yaml};
+use crate::policy::profile::PROFILES;
+
+fn beside(sections: &str, autoscalers: &[&Autoscaler], budgets: &[&Budget]) -> Plan {
+    let target = deployment(3, PLAIN_POD);
+    plan(&policy(sections), &Snapshot { autoscalers, budgets, ..Snapshot::of(&target) }, at(NOW))
+}
+
+fn hpa(metadata: &str, target: &str) -> Autoscaler {
+    let spec = format!("{{scaleTargetRef: {{kind: Deployment, name: {target}}}, maxReplicas: 9}}");
+    Autoscaler::read(yaml(&format!("{{metadata: {{{metadata}}}, spec: {spec}}}"))).unwrap()
+}
+
+fn pdb(name: &str, spec: &str) -> Budget {
+    Budget::read(yaml(&format!("{{metadata: {{name: {name}}}, spec: {{{spec}}}}}"))).unwrap()
+}
+
+#[test]
+fn children_that_match_need_no_write() {
+    let sections = "metrics: [{name: q, external: {metric: q, selector: {matchLabels: {}}}, target: 0.5}]";
+    let first = beside(sections, &[], &[]);
+    let object = |index: usize| serde_json::from_value(first.objects[index].clone()).unwrap();
+    let (hpa, pdb) = (Autoscaler::read(object(0)).unwrap(), Budget::read(object(1)).unwrap());
+    assert_eq!(writes(&beside(sections, &[&hpa], &[&pdb])), [""; 0]);
+}
+
+#[test]
+fn a_rival_hpa_stops_every_write_unless_it_can_be_adopted() {
+    let chart = hpa("name: chart", "gateway");
+    let keda = hpa(
+        "name: keda, ownerReferences: [{apiVersion: v1, kind: ScaledObject, name: s, uid: u, controller: true}]",
+        "gateway",
+    );
+    for (sections, rival) in
+        [("{}", &chart), ("adoptExisting: true", &keda), ("adoptExisting: true", &hpa("name: edge", "other"))]
+    {
+        let plan = beside(sections, &[rival], &[]);
+        assert_eq!((codes(&plan), plan.writes), (vec![Code::HpaConflict], vec![]));
+    }
+    assert_eq!(writes(&beside("adoptExisting: true", &[&chart], &[]))[0], "update HorizontalPodAutoscaler chart");
+}
+
+#[test]
+fn an_existing_budget_is_checked_and_used() {
+    let judged = |budgets: &[&Budget]| {
+        let plan = beside("adoptExisting: true", &[], budgets);
+        assert_eq!(writes(&plan), ["create HorizontalPodAutoscaler edge"]);
+        codes(&plan)
+    };
+    let sound = pdb("a", "selector: {}, maxUnavailable: 10%");
+    assert_eq!(judged(&[&sound]), [Code::ExistingPdb]);
+    assert_eq!(judged(&[&pdb("b", "selector: {}, minAvailable: 90%")]), [Code::PdbBlocksEviction]);
+    assert_eq!(judged(&[&sound, &pdb("b", "selector: {}, minAvailable: 1")]), [Code::MultiplePdbs]);
+    assert_eq!(judged(&[&pdb("edge", "maxUnavailable: 1")]), [Code::NameTaken]);
+}
+
+#[test]
+fn the_default_budget_is_the_spare_share_of_the_floor() {
+    for (least, target_percent, expected) in [(2, 70, 1), (12, 70, 3), (20, 90, 2), (20, 100, 1)] {
+        let sections = format!(
+            "bounds: {{minReplicas: {least}, maxReplicas: 50}}\n\
+             capacity: {{perReplica: {{inflightRequests: 1}}, targetPercent: {target_percent}}}"
+        );
+        assert_eq!(beside(&sections, &[], &[]).objects[1]["spec"]["maxUnavailable"], expected);
+    }
+}
+
+#[test]
+fn ranks_follow_the_order_within_each_zone() {
+    let pod = |name: &str, node: &str, rank| Pod { name: name.into(), node: Some(node.into()), rank, ..Pod::default() };
+    let pods = [pod("a1", "na", Some(0)), pod("a0", "na", None), pod("b0", "nb", Some(-3)), pod("c0", "nc", None)];
+    let zones = [("na".into(), "a".into()), ("nb".into(), "b".into())].into();
+    let target = deployment(4, PLAIN_POD);
+    let snapshot = Snapshot { pods: &pods, zones: &zones, ..Snapshot::of(&target) };
+    let costs = |sections| -> Vec<(String, Value)> {
+        let patches = plan(&policy(sections), &snapshot, at(NOW)).writes.into_iter().filter_map(|write| match write {
+            Write::Merge { name, patch, .. } => {
+                Some((name, patch["metadata"]["annotations"][crate::api::pod::DELETION_COST].clone()))
+            }
+            _ => None,
+        });
+        patches.collect()
+    };
+    assert_eq!(costs("spread: {balanceScaleIn: true}"), [("a0".into(), json!("-1")), ("b0".into(), json!("0"))]);
+    assert_eq!(costs("spread: {}"), [("a1".into(), Value::Null), ("b0".into(), Value::Null)]);
+}
+
+#[test]
+fn each_profile_publishes_a_limit_or_says_that_it_cannot() {
+    for profile in &PROFILES {
+        let sections = format!("profile: {}\nloadShedding: {{maxBodyBytes: 1Mi, timeoutSeconds: 77}}", profile.name);
+        let plan = settled(&sections, &deployment(3, PLAIN_POD));
+        let published: Value = yaml(plan.objects[2]["data"][profile.limits.0].as_str().unwrap());
+        let lost = plan.findings.iter().find(|f| f.code == Code::LimitNotExpressible).map_or("", |f| &f.message);
+        for (number, limit) in [("2000", "rate"), ("300", "concurrency"), ("1048576", "body"), ("77", "time-out")] {
+            assert_ne!(published.to_string().contains(number), lost.contains(limit), "{} {limit}", profile.name);
+        }
+    }
+}

@@ -1,0 +1,101 @@
+use super::{NOW, codes, settled, writes};
+use crate::api::pod::Pod;
+use crate::plan::{Code, Memory, Past, Snapshot, plan};
+use crate::policy::Policy;
+use crate::policy::fixtures::{PLAIN_POD, at, deployment, full_sample, policy};
+use crate::policy::time::{after, seconds_between};
+
+/// Each change of the count, as (second, count), with an HPA that follows at once and a load that wants `demand`.
+/// The operator runs only when its own plan or a change wakes it.
+fn run(policy: &Policy, mut replicas: u32, demand: u32) -> Vec<(u32, u32)> {
+    let (start, mut changes) = (at(NOW), Vec::new());
+    let (mut now, mut memory): (_, Option<Memory>) = (start, None);
+    while now < after(start, 3600) {
+        let target = deployment(replicas, PLAIN_POD);
+        let past = memory.as_ref().map_or(Past::Unknown, Past::Known);
+        let plan = plan(policy, &Snapshot { past, ..Snapshot::of(&target) }, now);
+        let next = demand.clamp(plan.envelope.floor.replicas, plan.envelope.ceiling.replicas);
+        if next == replicas {
+            now = plan.next_wake().unwrap_or(after(start, 3600));
+        } else {
+            replicas = next;
+            changes.push((seconds_between(start, now), replicas));
+        }
+        memory = plan.memory;
+    }
+    changes
+}
+
+#[test]
+fn the_full_sample_gives_its_floor_and_ceiling() {
+    let target = deployment(6, "containers: [{name: apisix}]");
+    let at_time = |time| plan(&full_sample(), &Snapshot::of(&target), at(time)).envelope;
+    assert_eq!(at_time("2027-01-04T06:59:14Z").floor.to_string(), "6 (warm capacity)");
+    assert_eq!(
+        at_time("2027-01-04T06:59:15Z").floor.to_string(),
+        "10 (schedule weekday-peak until 2027-01-04T19:00:00Z)"
+    );
+    assert_eq!(
+        at_time(NOW).ceiling.to_string(),
+        "20 (quota orders-db: 800 / 20 per pod = 40 pods, halved for rollouts)"
+    );
+    assert!(at_time("2027-03-20T17:00Z").holds_down && !at_time("2027-03-20T16:59:59Z").holds_down);
+}
+
+#[test]
+fn a_schedule_opens_early_and_closes_in_steps() {
+    let policy = policy(
+        "capacity: {perReplica: {inflightRequests: 300}, startupSeconds: 45}\n\
+         schedules: [{name: peak, start: '09:10', end: '09:20', minReplicas: 9}]",
+    );
+    assert_eq!(run(&policy, 2, 1), [(555, 9), (1500, 6), (1560, 4), (1620, 3), (1680, 2)]);
+}
+
+#[test]
+fn a_lower_ceiling_is_reached_in_steps() {
+    let steps = [(300, 6), (360, 4), (420, 3)];
+    assert_eq!(run(&policy("bounds: {minReplicas: 1, maxReplicas: 3}"), 9, 50), steps);
+    assert_eq!(run(&policy("quotas: [{name: db, limit: 6, perReplica: 1}]"), 9, 50), steps);
+}
+
+#[test]
+fn a_new_policy_waits_a_period_even_without_a_window() {
+    assert_eq!(run(&policy("behavior: {scaleDown: {stabilizationWindowSeconds: 0}}"), 4, 1), [(60, 3), (120, 2)]);
+}
+
+#[test]
+fn disabled_scale_down_lowers_nothing() {
+    let sections = "bounds: {minReplicas: 1, maxReplicas: 3}\nbehavior: {scaleDown: {selectPolicy: Disabled}}";
+    assert_eq!(run(&policy(sections), 9, 1), []);
+}
+
+#[test]
+fn a_ceiling_beats_a_floor_and_says_so() {
+    let sections = "schedules: [{name: sale, start: '08:00', end: '10:00', minReplicas: 20}]\n\
+                    quotas: [{name: db, limit: 20, perReplica: 1}]";
+    let plan = settled(sections, &deployment(3, PLAIN_POD));
+    assert_eq!((plan.envelope.floor.replicas, plan.envelope.ceiling.replicas), (10, 10));
+    assert_eq!(codes(&plan), [Code::FloorAboveCeiling]);
+    assert!(writes(&plan).contains(&"scale from 3 to 10".into()));
+}
+
+#[test]
+fn draining_pods_stop_growth_but_remove_nothing() {
+    let ceiling = |active: usize, draining: usize| {
+        let target = deployment(active as u32, PLAIN_POD);
+        let pods = [vec![Pod::default(); active], vec![Pod { terminating: true, ..Pod::default() }; draining]].concat();
+        let policy = policy("quotas: [{name: db, limit: 10, perReplica: 1, overlap: None}]");
+        let plan = plan(&policy, &Snapshot { pods: &pods, ..Snapshot::of(&target) }, at(NOW));
+        (plan.envelope.ceiling.replicas, codes(&plan))
+    };
+    assert_eq!(ceiling(4, 0), (10, vec![]));
+    assert_eq!(ceiling(4, 3), (7, vec![]));
+    assert_eq!(ceiling(4, 9), (4, vec![Code::QuotaExceeded]));
+}
+
+#[test]
+fn a_target_at_zero_stays_there() {
+    let plan = settled("{}", &deployment(0, PLAIN_POD));
+    assert_eq!(codes(&plan), [Code::TargetAtZero]);
+    assert_eq!(writes(&plan), ["create HorizontalPodAutoscaler edge", "create PodDisruptionBudget edge"]);
+}

@@ -1,0 +1,88 @@
+use serde_json::{Value, json};
+
+use super::{codes, settled};
+use crate::api::workload::Workload;
+use crate::plan::{Code, Plan, Write};
+use crate::policy::fixtures::{PLAIN_POD, deployment, deployment_with};
+
+const SOUND: &str = "resources: {requests: {cpu: 1, memory: 1}}, readinessProbe: {httpGet: {port: 80}}";
+
+fn change(plan: &Plan) -> Option<&Value> {
+    plan.writes.iter().find_map(|write| match write {
+        Write::Template { patch, .. } => Some(&patch["spec"]["template"]["spec"]),
+        _ => None,
+    })
+}
+
+fn sleep_and_grace(sections: &str, target: &Workload) -> (Option<u64>, Option<u64>) {
+    let pod = change(&settled(sections, target)).cloned().unwrap_or_default();
+    (
+        pod["containers"][0]["lifecycle"]["preStop"]["sleep"]["seconds"].as_u64(),
+        pod["terminationGracePeriodSeconds"].as_u64(),
+    )
+}
+
+fn with_ledger(ledger: Value, pod: &str) -> Workload {
+    deployment_with(&format!("annotations: {{gatescale.dev/added: '{ledger}'}}"), 3, pod)
+}
+
+#[test]
+fn an_existing_hook_stays_and_its_wait_is_counted() {
+    let hook = "lifecycle: {preStop: {exec: {command: [/bin/sh, -c, sleep 30]}}}";
+    let target = deployment(3, &format!("containers: [{{name: apisix, {hook}}}]"));
+    assert_eq!(sleep_and_grace("drain: {requestSeconds: 60}", &target), (None, Some(95)));
+}
+
+#[test]
+fn our_sleep_covers_the_shortfall_of_the_gateways_own_limit() {
+    let target = deployment(3, PLAIN_POD);
+    let traefik = "profile: Traefik\ndrain: {requestSeconds: 25}";
+    assert_eq!(sleep_and_grace(traefik, &target), (Some(20), Some(50)));
+    assert_eq!(codes(&settled(traefik, &target)), [Code::DrainLimitTooShort]);
+    assert_eq!(sleep_and_grace("profile: APISIX\ndrain: {}", &target), (Some(5), Some(40)));
+}
+
+#[test]
+fn our_sleep_never_exceeds_the_grace_period_that_we_found() {
+    let target = deployment(3, PLAIN_POD);
+    assert_eq!(sleep_and_grace("drain: {requestSeconds: 60}", &target), (Some(30), Some(95)));
+    assert_eq!(codes(&settled("drain: {requestSeconds: 60}", &target)), [Code::SleepCapped, Code::DrainLimitUnknown]);
+}
+
+#[test]
+fn what_suffices_is_left() {
+    let pod = format!(
+        "terminationGracePeriodSeconds: 300, containers: [{{name: proxy, lifecycle: {{preStop: {{sleep: {{seconds: 9}}}}}}, {SOUND}}}], \
+         topologySpreadConstraints: [{{topologyKey: topology.kubernetes.io/zone, maxSkew: 3}}, {{topologyKey: kubernetes.io/hostname}}]"
+    );
+    assert_eq!(change(&settled("drain: {}\nspread: {enforce: true}", &deployment(3, &pod))), None);
+}
+
+#[test]
+fn a_server_side_appliers_grace_period_is_never_forced() {
+    let owner = "managedFields: [{manager: flux, operation: Apply, fieldsV1: \
+                 {'f:spec': {'f:template': {'f:spec': {'f:terminationGracePeriodSeconds': {}}}}}}]";
+    let target = deployment_with(owner, 3, PLAIN_POD);
+    assert_eq!(sleep_and_grace("profile: APISIX\ndrain: {}", &target), (Some(5), None));
+    assert_eq!(codes(&settled("profile: APISIX\ndrain: {}", &target)), [Code::TemplateFieldOwned]);
+}
+
+#[test]
+fn removing_a_section_brings_back_what_was_found() {
+    let ledger = json!({"grace": {"seconds": 90, "found": 45}, "sleep": {"container": "proxy", "seconds": 5}});
+    let pod =
+        "terminationGracePeriodSeconds: 90, containers: [{name: proxy, lifecycle: {preStop: {sleep: {seconds: 5}}}}]";
+    let expected = json!({"terminationGracePeriodSeconds": 45, "containers": [{"name": "proxy", "lifecycle": null}]});
+    assert_eq!(change(&settled("{}", &with_ledger(ledger.clone(), pod))), Some(&expected));
+    assert_eq!(change(&settled("podTemplate: Report", &with_ledger(ledger, pod))), None);
+}
+
+#[test]
+fn the_second_revert_ends_the_tries() {
+    let after_revert = |tries: u32| {
+        let ledger = json!({"grace": {"seconds": 40, "found": 30}, "settings": "drain 5+30", "tries": tries});
+        settled("profile: APISIX\ndrain: {}", &with_ledger(ledger, PLAIN_POD))
+    };
+    assert!(change(&after_revert(1)).is_some());
+    assert_eq!((change(&after_revert(2)), codes(&after_revert(2))), (None, vec![Code::TemplateReverted]));
+}

@@ -1,0 +1,95 @@
+//! The capacity unit, and the replica counts that follow from it.
+
+use std::collections::BTreeMap;
+
+use rust_decimal::Decimal;
+
+use super::amount::{self, needs, percent_of};
+use super::checker::Checker;
+use crate::api::schema::suggestion;
+use crate::api::spec::{Amounts, CapacitySpec, WarmSpec};
+
+pub const REQUESTS_PER_SECOND: &str = "requestsPerSecond";
+pub const INFLIGHT_REQUESTS: &str = "inflightRequests";
+const DEFAULT_TARGET_PERCENT: u32 = 70;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Capacity {
+    pub per_replica: BTreeMap<String, Decimal>,
+    pub target_percent: u32,
+    pub startup_seconds: u32,
+    pub tested_image: Option<String>,
+    pub tested_requests: Vec<(&'static str, Decimal)>,
+}
+
+impl Capacity {
+    pub fn read(spec: Option<&CapacitySpec>, checker: &mut Checker) -> Self {
+        let per_replica = spec.iter().flat_map(|spec| &spec.per_replica).map(|(dimension, written)| {
+            let value = checker.take(format!("spec.capacity.perReplica.{dimension}"), amount::positive(written));
+            // A stand-in keeps one bad amount from being reported again at each use of its dimension.
+            (dimension.clone(), value.unwrap_or(Decimal::from(u64::MAX)))
+        });
+        let per_replica = per_replica.collect();
+        let tested = spec.and_then(|spec| spec.measured_with.as_ref());
+        let requests = tested.into_iter().flat_map(|tested| [("cpu", &tested.cpu), ("memory", &tested.memory)]);
+        let tested_requests = requests.filter_map(|(resource, written)| {
+            let path = format!("spec.capacity.measuredWith.{resource}");
+            Some((resource, checker.take(path, amount::positive(written.as_ref()?))?))
+        });
+        Self {
+            per_replica,
+            target_percent: spec.and_then(|spec| spec.target_percent).unwrap_or(DEFAULT_TARGET_PERCENT),
+            startup_seconds: spec.and_then(|spec| spec.startup_seconds).unwrap_or_default(),
+            tested_image: tested.and_then(|tested| tested.image.clone()),
+            tested_requests: tested_requests.collect(),
+        }
+    }
+
+    fn full(&self, dimension: &str) -> Result<Decimal, String> {
+        self.per_replica.get(dimension).copied().ok_or_else(|| {
+            let hint = suggestion(dimension, self.per_replica.keys().map(String::as_str));
+            format!("{dimension:?} is not a dimension of spec.capacity.perReplica{hint}")
+        })
+    }
+
+    pub fn target(&self, dimension: &str) -> Result<Decimal, String> {
+        Ok(percent_of(self.full(dimension)?, self.target_percent))
+    }
+
+    /// The replicas that carry `demand` at the target load.
+    pub fn replicas_for(&self, demand: &Amounts, path: &str, checker: &mut Checker) -> u32 {
+        self.largest_need(demand, 100, self.target_percent, path, checker)
+    }
+
+    fn largest_need(
+        &self,
+        demand: &Amounts,
+        percent: u32,
+        load_percent: u32,
+        path: &str,
+        checker: &mut Checker,
+    ) -> u32 {
+        let need = |dimension, written| {
+            let total = percent_of(amount::non_negative(written)?, percent);
+            Ok(needs(total, percent_of(self.full(dimension)?, load_percent)))
+        };
+        let each =
+            demand.iter().filter_map(|(name, written)| checker.take(format!("{path}.{name}"), need(name, written)));
+        each.max().unwrap_or_default()
+    }
+
+    pub fn warm_floor(&self, warm: &WarmSpec, zones: u32, checker: &mut Checker) -> u32 {
+        let percent = warm.burst_percent.unwrap_or_default().saturating_add(100);
+        let carrying = self.largest_need(&warm.demand, percent, 100, "spec.bounds.warm.demand", checker);
+        let needed = carrying.saturating_add(warm.spare_replicas.unwrap_or_default());
+        if warm.survive_zone_loss != Some(true) {
+            return needed;
+        }
+        if zones < 2 {
+            checker.refuse("spec.bounds.warm.surviveZoneLoss", "needs spec.spread.zones of 2 or more");
+            return needed;
+        }
+        // The smallest m for which m - ceil(m / zones) >= needed.
+        needed.saturating_add(needed.div_ceil(zones - 1))
+    }
+}

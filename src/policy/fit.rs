@@ -1,0 +1,60 @@
+//! The part of validation that needs the target.
+
+use super::Policy;
+use super::metric::{Source, Target};
+use super::profile::Profile;
+use super::quota::Share;
+use crate::api::Problem;
+use crate::api::workload::{Container, Workload};
+
+pub fn max_surge(target: &Workload) -> Share {
+    target.max_surge.as_ref().and_then(Share::read).unwrap_or(Share::Pods(0))
+}
+
+/// The container that the profile names, or the only one. Never simply the first: Kong's is its controller.
+pub fn proxy<'a>(profile: &Profile, target: &'a Workload) -> Option<&'a Container> {
+    match target.pod.containers.as_slice() {
+        [only] => Some(only),
+        _ => target.container(profile.container?),
+    }
+}
+
+impl Policy {
+    pub fn gateway<'a>(&self, target: &'a Workload) -> Option<&'a Container> {
+        match &self.container {
+            Some(name) => target.container(name),
+            None => proxy(self.profile, target),
+        }
+    }
+
+    /// What in this policy cannot work on `target`.
+    pub fn misfits(&self, target: &Workload) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        let gateway = self.gateway(target);
+        let needs_container = self.container.is_some()
+            || self.drain.is_some()
+            || self.capacity.tested_image.is_some()
+            || !self.capacity.tested_requests.is_empty()
+            || self.metrics.iter().any(|metric| matches!(metric.source, Source::Resource(_)));
+        if gateway.is_none() && needs_container {
+            let names: Vec<&str> = target.pod.containers.iter().map(|container| container.name.as_str()).collect();
+            let message = format!("must name the gateway among the containers of {target}: {}", names.join(", "));
+            problems.push(Problem::new("spec.container", message));
+        }
+        for (index, metric) in self.metrics.iter().enumerate() {
+            if let (Source::Resource(resource), Target::Utilization(_), Some(gateway)) =
+                (&metric.source, metric.target, gateway)
+                && gateway.resources.request(resource).is_none()
+            {
+                let message = format!("needs a {resource} request on container {} of {target}", gateway.name);
+                problems.push(Problem::new(format!("spec.metrics[{index}].utilization"), message));
+            }
+        }
+        for (index, quota) in self.quotas.iter().enumerate() {
+            if let Err(message) = quota.holds(self.bounds.min, max_surge(target)) {
+                problems.push(Problem::new(format!("spec.quotas[{index}].limit"), message));
+            }
+        }
+        problems
+    }
+}

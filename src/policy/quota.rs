@@ -1,0 +1,131 @@
+//! Quotas: how many pods a downstream bears, and how many replicas that allows.
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use rust_decimal::Decimal;
+
+use super::amount::{self, fits};
+use super::checker::Checker;
+use crate::api::spec::{Overlap, QuotaSpec, TargetKind};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Quota {
+    pub name: String,
+    /// The limit less what is reserved.
+    pub available: Decimal,
+    pub per_replica: Decimal,
+    pub overlap: Overlap,
+}
+
+/// A number of pods, written as a count or as a percentage that rounds up.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Share {
+    Pods(u32),
+    Percent(u32),
+}
+
+impl Share {
+    pub fn read(written: &IntOrString) -> Option<Self> {
+        match written {
+            IntOrString::Int(pods) => u32::try_from(*pods).ok().map(Self::Pods),
+            IntOrString::String(text) => match text.trim().strip_suffix('%') {
+                Some(percent) => percent.trim().parse().ok().map(Self::Percent),
+                None => text.trim().parse().ok().map(Self::Pods),
+            },
+        }
+    }
+
+    pub fn to_wire(self) -> IntOrString {
+        match self {
+            Self::Pods(pods) => IntOrString::Int(i32::try_from(pods).unwrap_or(i32::MAX)),
+            Self::Percent(_) => IntOrString::String(self.to_string()),
+        }
+    }
+
+    pub fn of(self, replicas: u32) -> u32 {
+        match self {
+            Self::Pods(pods) => pods,
+            Self::Percent(percent) => {
+                u32::try_from((u64::from(replicas) * u64::from(percent)).div_ceil(100)).unwrap_or(u32::MAX)
+            }
+        }
+    }
+
+    /// The most replicas that fit in `pods` together with this share of them.
+    pub fn replicas_within(self, pods: u32) -> u32 {
+        match self {
+            Self::Pods(extra) => pods.saturating_sub(extra),
+            Self::Percent(percent) => u32::try_from(u64::from(pods) * 100 / (100 + u64::from(percent))).unwrap_or(pods),
+        }
+    }
+}
+
+impl std::fmt::Display for Share {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Pods(pods) => write!(f, "{pods}"),
+            Self::Percent(percent) => write!(f, "{percent}%"),
+        }
+    }
+}
+
+impl Quota {
+    pub fn read(spec: &QuotaSpec, kind: TargetKind, least: u32, path: &str, checker: &mut Checker) -> Option<Self> {
+        let limit = spec.limit.as_ref().ok_or("is required".into()).and_then(amount::positive);
+        let limit = checker.take(format!("{path}.limit"), limit);
+        let reserved = spec.reserved.as_ref().map_or(Ok(Decimal::ZERO), amount::non_negative);
+        let reserved = checker.take(format!("{path}.reserved"), reserved);
+        let per_replica = checker.take(format!("{path}.perReplica"), amount::positive(&spec.per_replica));
+        let quota = Self {
+            name: spec.name.clone(),
+            available: limit?.saturating_sub(reserved?).max(Decimal::ZERO),
+            per_replica: per_replica?,
+            overlap: if kind == TargetKind::StatefulSet {
+                Overlap::None
+            } else {
+                spec.overlap.unwrap_or(Overlap::Full)
+            },
+        };
+        // The target's own surge is checked when the target is known.
+        checker.take(format!("{path}.limit"), quota.holds(least, Share::Pods(0)));
+        Some(quota)
+    }
+
+    pub fn pods(&self) -> u32 {
+        fits(self.available, self.per_replica)
+    }
+
+    /// The pods beyond the replica count at the peak of a rollout.
+    pub fn extra(&self, max_surge: Share) -> Share {
+        match self.overlap {
+            Overlap::Full => Share::Percent(100),
+            Overlap::Surge => max_surge,
+            Overlap::None => Share::Pods(0),
+        }
+    }
+
+    pub fn ceiling(&self, max_surge: Share) -> u32 {
+        self.extra(max_surge).replicas_within(self.pods())
+    }
+
+    /// The sum behind the ceiling.
+    pub fn working(&self, max_surge: Share) -> String {
+        let overlap = match self.overlap {
+            Overlap::Full => ", halved for rollouts".into(),
+            Overlap::Surge if max_surge != Share::Pods(0) => format!(", less a surge of {max_surge}"),
+            _ => String::new(),
+        };
+        format!("{} / {} per pod = {} pods{overlap}", self.available.normalize(), self.per_replica, self.pods())
+    }
+
+    /// A typo in a quota must not shrink a gateway.
+    pub fn holds(&self, least: u32, max_surge: Share) -> Result<(), String> {
+        let ceiling = self.ceiling(max_surge);
+        if ceiling >= least.max(1) {
+            return Ok(());
+        }
+        Err(format!(
+            "allows {ceiling} replicas ({}), fewer than spec.bounds.minReplicas, {least}",
+            self.working(max_surge)
+        ))
+    }
+}

@@ -1,0 +1,80 @@
+//! The small sections of a policy: disruption, spread, drain and load shedding.
+
+use rust_decimal::Decimal;
+use rust_decimal::prelude::ToPrimitive;
+
+use super::amount;
+use super::capacity::{Capacity, INFLIGHT_REQUESTS, REQUESTS_PER_SECOND};
+use super::checker::Checker;
+use super::quota::Share;
+use crate::api::spec::{DisruptionSpec, DrainSpec, LoadSheddingSpec, SpreadSpec, TargetKind};
+
+pub const DEFAULT_ZONES: u32 = 3;
+
+pub fn max_unavailable(spec: &DisruptionSpec, checker: &mut Checker) -> Option<Share> {
+    let share = match Share::read(spec.max_unavailable.as_ref()?) {
+        Some(Share::Pods(0) | Share::Percent(0)) => Err("0 would block every eviction, and so every node drain"),
+        Some(Share::Percent(101..)) => Err("must be at most 100%"),
+        Some(share) => Ok(share),
+        None => Err("must be a count such as 1, or a percentage such as 25%"),
+    };
+    checker.take("spec.disruption.maxUnavailable", share.map_err(Into::into))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Spread {
+    pub enforce: bool,
+    pub balances_scale_in: bool,
+}
+
+impl Spread {
+    pub(super) fn read(spec: &SpreadSpec, kind: TargetKind, checker: &mut Checker) -> Self {
+        let balances_scale_in = spec.balance_scale_in == Some(true);
+        if balances_scale_in && kind == TargetKind::StatefulSet {
+            checker.refuse("spec.spread.balanceScaleIn", "cannot work: a StatefulSet always removes its last pod");
+        }
+        Self { enforce: spec.enforce == Some(true), balances_scale_in }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Drain {
+    pub deregistration_seconds: u32,
+    pub request_seconds: u32,
+}
+
+impl Drain {
+    pub const DEFAULT: Self = Self { deregistration_seconds: 5, request_seconds: 30 };
+
+    pub(super) fn read(spec: &DrainSpec) -> Self {
+        Self {
+            deregistration_seconds: spec.deregistration_seconds.unwrap_or(Self::DEFAULT.deregistration_seconds),
+            request_seconds: spec.request_seconds.unwrap_or(Self::DEFAULT.request_seconds),
+        }
+    }
+}
+
+/// Limits for one replica, at its full capacity.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Shedding {
+    pub rate: Option<u64>,
+    pub concurrency: Option<u64>,
+    pub body_bytes: Option<u64>,
+    pub timeout_seconds: Option<u64>,
+}
+
+impl Shedding {
+    pub(super) fn read(spec: &LoadSheddingSpec, capacity: &Capacity, checker: &mut Checker) -> Self {
+        // Gateways take whole numbers, and most read 0 as no limit.
+        let whole = |value: Decimal| value.floor().to_u64().map(|whole| whole.max(1));
+        let limit = |dimension| capacity.per_replica.get(dimension).copied().and_then(whole);
+        let (rate, concurrency) = (limit(REQUESTS_PER_SECOND), limit(INFLIGHT_REQUESTS));
+        if rate.is_none() && concurrency.is_none() {
+            let message = format!("needs {REQUESTS_PER_SECOND} or {INFLIGHT_REQUESTS} in spec.capacity.perReplica");
+            checker.refuse("spec.loadShedding", message);
+        }
+        let body = spec.max_body_bytes.as_ref().map(amount::positive);
+        let body_bytes = body.and_then(|body| checker.take("spec.loadShedding.maxBodyBytes", body)).and_then(whole);
+        Self { rate, concurrency, body_bytes, timeout_seconds: spec.timeout_seconds.map(Into::into) }
+    }
+}

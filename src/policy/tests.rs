@@ -1,0 +1,91 @@
+use super::fixtures::{PLAIN_POD, deployment, full_sample, policy, read};
+use super::metric::Target;
+use super::quota::Share;
+
+fn problems(sections: &str) -> Vec<String> {
+    read(sections).unwrap_err().iter().map(ToString::to_string).collect()
+}
+
+#[test]
+fn the_sums_of_the_full_sample_hold() {
+    let policy = full_sample();
+    assert_eq!(policy.metrics[0].target, Target::PerReplica(210.into()));
+    assert_eq!(policy.warm_floor, Some(6));
+    assert_eq!(policy.schedules[0].floor, Some(10));
+    assert_eq!(policy.quotas[0].ceiling(Share::Percent(25)), 20);
+}
+
+#[test]
+fn the_warm_floor_is_the_smallest_that_survives_a_zone() {
+    for zones in 2..6_u32 {
+        for needed in 0..40_u32 {
+            let warm = format!("{{demand: {{inflightRequests: {}}}, surviveZoneLoss: true}}", needed * 300);
+            let sections =
+                format!("bounds: {{minReplicas: 1, maxReplicas: 99, warm: {warm}}}\nspread: {{zones: {zones}}}");
+            let smallest = (0..).find(|total: &u32| total - total.div_ceil(zones) >= needed);
+            assert_eq!(policy(&sections).warm_floor, smallest);
+        }
+    }
+}
+
+#[test]
+fn a_quota_leaves_room_for_its_overlap() {
+    let ceiling = |overlap: &str, kind: &str, surge| {
+        let quotas = format!("quotas: [{{name: db, limit: 410, perReplica: 10, overlap: {overlap}}}]");
+        policy(&format!("{quotas}\ntargetRef: {{kind: {kind}, name: gateway}}")).quotas[0].ceiling(surge)
+    };
+    assert_eq!(ceiling("Full", "Deployment", Share::Pods(1)), 20);
+    assert_eq!(ceiling("Surge", "Deployment", Share::Pods(1)), 40);
+    assert_eq!(ceiling("Surge", "Deployment", Share::Percent(25)), 32);
+    assert_eq!(ceiling("None", "Deployment", Share::Percent(25)), 41);
+    assert_eq!(ceiling("Full", "StatefulSet", Share::Pods(0)), 41);
+}
+
+#[test]
+fn every_problem_is_listed_once_with_its_path() {
+    let found = problems(
+        "bounds: {minReplicas: 4, maxReplicas: 24, worm: {}}\n\
+         metrics: [{name: a, pods: {metric: m}, dimension: inflightRequest}, {name: a, pods: {metric: m}, utilization: x}]\n\
+         schedules: [{name: s, start: '25:00', end: '08:00', timeZone: Europe/Berlln, except: [01/02/27], minReplicas: 30}]\n\
+         quotas: [{name: db, limit: 100, perReplica: 20, overlap: full}]\n\
+         disruption: {maxUnavailable: 0%}",
+    );
+    let expected = [
+        "spec.bounds.worm: unknown field; did you mean warm?",
+        "spec.metrics[1].utilization: must be a whole number",
+        "spec.quotas[0].overlap: must be one of Full, Surge, None, not \"full\"; did you mean Full?",
+        "spec.metrics[0].dimension: \"inflightRequest\" is not a dimension of spec.capacity.perReplica; did you mean",
+        "spec.metrics[1].name: \"a\" is used twice",
+        "spec.schedules[0].minReplicas: 30 is above",
+        "spec.schedules[0].except[0]: must be a date with the year first",
+        "spec.schedules[0].start: must be a time",
+        "spec.schedules[0].timeZone: unknown time zone",
+        "spec.quotas[0].limit: allows 2 replicas (100 / 20 per pod = 5 pods, halved for rollouts)",
+        "spec.disruption.maxUnavailable: 0 would block",
+    ];
+    assert_eq!(found.len(), expected.len(), "{found:#?}");
+    for (found, expected) in found.iter().zip(expected) {
+        assert!(found.starts_with(expected), "{found}");
+    }
+}
+
+#[test]
+fn lists_past_their_limit_are_refused() {
+    let metrics = vec!["{name: m, pods: {metric: m}, target: 1}"; 17].join(",");
+    assert_eq!(problems(&format!("metrics: [{metrics}]")), ["spec.metrics: must have at most 16 entries, not 17"]);
+}
+
+#[test]
+fn a_policy_must_fit_its_target() {
+    let paths = |sections: &str, pod: &str| -> Vec<String> {
+        policy(sections).misfits(&deployment(3, pod)).into_iter().map(|problem| problem.path).collect()
+    };
+    let two = "containers: [{name: ingress-controller}, {name: proxy}]";
+    let cpu = "metrics: [{name: cpu, resource: {name: cpu}, utilization: 60}]";
+    assert_eq!(paths("drain: {}", two), ["spec.container"]);
+    assert_eq!(paths("container: prxy", PLAIN_POD), ["spec.container"]);
+    assert_eq!(paths(cpu, "containers: [{name: proxy}]"), ["spec.metrics[0].utilization"]);
+    assert_eq!(paths("quotas: [{name: db, limit: 2, perReplica: 1, overlap: Surge}]", two), ["spec.quotas[0].limit"]);
+    assert!(paths("drain: {}\nprofile: Kong", two).is_empty());
+    assert!(paths(cpu, "containers: [{name: proxy, resources: {limits: {cpu: 1}}}]").is_empty());
+}
