@@ -9,6 +9,7 @@ pub mod kind;
 pub mod meta;
 pub mod metric;
 pub mod pod;
+pub mod policy_object;
 pub mod record;
 pub mod schema;
 pub mod spec;

@@ -112,6 +112,8 @@ pub struct Dip {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct OwnerNotes {
+    /// The target that these notes are about.
+    pub target_uid: Option<String>,
     /// The spread and drain settings that templateWrites counts.
     pub template_settings: Option<String>,
     /// How often those were written to the pod template.

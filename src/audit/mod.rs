@@ -1,1 +1,88 @@
+//! Observations go in, and attributed replica changes come out. Records, Events, logs and history all use these.
 
+mod decision;
+pub mod explain;
+pub mod flapping;
+pub mod readings;
+#[cfg(test)]
+mod tests;
+mod trail;
+
+use jiff::Timestamp;
+
+pub use self::trail::{Observation, Trail};
+use crate::api::record::{Evidence, MetricReading, PolicyVersion, Reason, ReasonKind, RecordSpec};
+
+/// Why a count changed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Attribution {
+    pub cause: Reason,
+    pub limited_by: Option<Reason>,
+    pub evidence: Evidence,
+    pub metrics: Vec<MetricReading>,
+    /// Follows the cause in the one-line message.
+    pub remark: String,
+}
+
+impl Attribution {
+    pub fn new(cause: Reason, evidence: Evidence) -> Self {
+        Self { cause, limited_by: None, evidence, metrics: Vec::new(), remark: String::new() }
+    }
+
+    /// A move to a floor or a ceiling.
+    pub fn bound(reason: &Reason, limited_by: Option<&Reason>, evidence: Evidence) -> Self {
+        // A floor that only holds the running count has no contributor to name.
+        let cause = if reason.kind == ReasonKind::RateLimit { ReasonKind::Bounds.unnamed() } else { reason.clone() };
+        Self { limited_by: limited_by.cloned(), ..Self::new(cause, evidence) }
+    }
+
+    pub fn unseen(remark: impl Into<String>) -> Self {
+        Self { remark: remark.into(), ..Self::new(ReasonKind::Unknown.unnamed(), Evidence::Inferred) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    pub time: Timestamp,
+    pub from: u32,
+    pub to: u32,
+    pub why: Attribution,
+    pub target_uid: String,
+    pub target_generation: i64,
+}
+
+impl Change {
+    pub fn record(&self, policy: &PolicyVersion) -> RecordSpec {
+        RecordSpec {
+            time: self.time,
+            from: self.from,
+            to: self.to,
+            cause: self.why.cause.clone(),
+            limited_by: self.why.limited_by.clone(),
+            evidence: self.why.evidence,
+            policy: policy.clone(),
+            metrics: self.why.metrics.clone(),
+            message: format!("{}; generation {}", self.message(), policy.generation),
+        }
+    }
+
+    pub fn message(&self) -> String {
+        let Attribution { cause, limited_by, evidence, metrics, remark } = &self.why;
+        let winner =
+            metrics.iter().find(|metric| cause.kind == ReasonKind::Metric && cause.name.as_ref() == Some(&metric.name));
+        let reading = winner.and_then(|m| Some(format!(" {} per replica, target {}", m.value.as_ref()?, m.target)));
+        let wanted = winner.and_then(|metric| metric.proposal).filter(|wanted| *wanted != self.to);
+        let limit = match (limited_by, wanted) {
+            (Some(limit), Some(wanted)) => format!("; wanted {wanted}, limited by {limit}"),
+            (Some(limit), None) => format!("; limited by {limit}"),
+            (None, _) => String::new(),
+        };
+        let doubt = if *evidence == Evidence::Inferred { " (inferred)" } else { "" };
+        format!("{cause}{}{remark}{doubt}{limit}", reading.unwrap_or_default())
+    }
+}
+
+/// A line of `status.history`.
+pub fn history_line(record: &RecordSpec) -> String {
+    format!("{}  {} -> {}  {}", record.time, record.from, record.to, record.message)
+}

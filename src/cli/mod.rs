@@ -1,3 +1,108 @@
-pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::SUCCESS
+//! The command line: one file for each verb.
+
+mod connection;
+mod crds;
+mod explain;
+mod history;
+mod manifests;
+mod output;
+mod render;
+mod run;
+mod targets;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+/// Scales API gateways on Kubernetes from their load-tested capacity, and says why.
+#[derive(Parser)]
+#[command(name = "gatescale", version, after_help = "Exit status: 0 success, 1 a failed check, 2 unusable input.")]
+struct Cli {
+    #[command(flatten)]
+    connection: connection::Flags,
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    /// Run the operator
+    Run(run::Args),
+    /// Print the CustomResourceDefinitions
+    Crds,
+    /// Print the objects that policies would make, without a cluster
+    Render(render::Args),
+    /// Say what holds a gateway at its replica count
+    Explain(explain::Args),
+    /// List a policy's replica changes and their causes
+    History(history::Args),
+    /// Print a completion script for a shell
+    Completion { shell: clap_complete::Shell },
+    /// Complete a word, as kubectl asks a plugin to
+    #[command(name = "__complete", hide = true)]
+    Complete {
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        words: Vec<String>,
+    },
+}
+
+/// Why a verb could not do its job: one line for each problem.
+pub struct Failure(Vec<String>);
+
+impl<T: std::fmt::Display> From<T> for Failure {
+    fn from(problem: T) -> Self {
+        Self(vec![problem.to_string()])
+    }
+}
+
+type Outcome<T = ExitCode> = Result<T, Failure>;
+
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    let Cli { connection, verb } = Cli::parse();
+    let outcome = match verb {
+        Verb::Run(args) => block_on(run::run(args, &connection)),
+        Verb::Crds => crds::run(),
+        Verb::Render(args) => render::run(&args, &connection),
+        Verb::Explain(args) => block_on(explain::run(args, &connection)),
+        Verb::History(args) => block_on(history::run(args, &connection)),
+        Verb::Completion { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "gatescale", &mut script);
+            output::print(&String::from_utf8_lossy(&script))
+        }
+        Verb::Complete { words } => output::print(&completions(&words)),
+    };
+    outcome.unwrap_or_else(|Failure(problems)| {
+        problems.iter().for_each(|problem| output::warn(&format!("error: {problem}")));
+        ExitCode::from(2)
+    })
+}
+
+fn block_on(work: impl Future<Output = Outcome>) -> Outcome {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(work);
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// The verbs or flags that start with the last of `words`, one to a line.
+fn completions(words: &[String]) -> String {
+    let (typed, earlier) = words.split_last().map_or(("", words), |(last, earlier)| (last.as_str(), earlier));
+    let mut root = Cli::command();
+    root.build();
+    let command = earlier.iter().find_map(|word| root.find_subcommand(word)).unwrap_or(&root);
+    let verbs = command.get_subcommands().filter(|verb| !verb.is_hide_set()).map(|verb| verb.get_name().to_string());
+    let flags = command.get_arguments().filter_map(|flag| Some(format!("--{}", flag.get_long()?)));
+    let candidates = verbs.chain(flags.filter(|_| typed.starts_with('-')));
+    candidates.filter(|candidate| candidate.starts_with(typed)).map(|candidate| candidate + "\n").collect()
+}
+
+/// A duration such as `90s`, `2h`, `1h30m` or `7d`.
+fn duration(text: &str) -> Result<std::time::Duration, String> {
+    let span: jiff::Span = text.parse().map_err(|_| "use a duration such as 90s, 2h or 7d")?;
+    let signed =
+        span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).map_err(|_| "use days or smaller units")?;
+    signed.try_into().ok().filter(|_| signed.is_positive()).ok_or("must be above zero".into())
 }

@@ -1,0 +1,8 @@
+# The operator. The CRDs are apart, in crds/, so that removing the operator removes no policy and no record.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: gatescale-system
+resources:
+  - namespace.yaml
+  - rbac.yaml
+  - deployment.yaml

@@ -1,0 +1,1104 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: gatewayscalingpolicies.gatescale.dev
+spec:
+  group: gatescale.dev
+  names:
+    categories:
+    - gatescale
+    kind: GatewayScalingPolicy
+    plural: gatewayscalingpolicies
+    shortNames:
+    - gsp
+    singular: gatewayscalingpolicy
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.targetRef.name
+      name: Target
+      type: string
+    - jsonPath: .status.replicas
+      name: Replicas
+      type: integer
+    - jsonPath: .status.minReplicas
+      name: Floor
+      type: integer
+    - jsonPath: .status.maxReplicas
+      name: Ceiling
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Derives an API gateway's HPA, disruption budget, spread and drain settings from
+          its tested capacity.
+        properties:
+          spec:
+            description: >-
+              What one replica can carry, what its downstreams can bear, and when the gateway
+              is busy.
+            properties:
+              adoptExisting:
+                description: "Take over the target's existing HPA and PodDisruptionBudget. Remove them from Git first. Default: false."
+                type: boolean
+              behavior:
+                description: >-
+                  How fast the count may change, as in an HPA. It also paces a floor or ceiling
+                  that comes down.
+                properties:
+                  scaleDown:
+                    description: "Default: a window of 300 s; 25% per 60 s."
+                    properties:
+                      policies:
+                        description: Limits on the change within a period.
+                        items:
+                          properties:
+                            periodSeconds:
+                              description: The period.
+                              format: int32
+                              maximum: 1800
+                              minimum: 1
+                              type: integer
+                            type:
+                              description: Pods or Percent.
+                              enum:
+                              - Pods
+                              - Percent
+                              type: string
+                            value:
+                              description: How many pods, or what percentage.
+                              format: int32
+                              maximum: 1000000
+                              minimum: 1
+                              type: integer
+                          required:
+                          - periodSeconds
+                          - type
+                          - value
+                          type: object
+                        maxItems: 8
+                        minItems: 1
+                        type: array
+                      selectPolicy:
+                        description: >-
+                          Max (the default) uses the policy that allows most, and Min the one that allows
+                          least. Disabled allows nothing.
+                        enum:
+                        - Max
+                        - Min
+                        - Disabled
+                        type: string
+                      stabilizationWindowSeconds:
+                        description: Move only when every proposal of this many seconds agrees.
+                        format: int32
+                        maximum: 3600
+                        minimum: 0
+                        type: integer
+                    type: object
+                  scaleUp:
+                    description: "Default: no window; 100% or 4 pods per 60 s, whichever is more."
+                    properties:
+                      policies:
+                        description: Limits on the change within a period.
+                        items:
+                          properties:
+                            periodSeconds:
+                              description: The period.
+                              format: int32
+                              maximum: 1800
+                              minimum: 1
+                              type: integer
+                            type:
+                              description: Pods or Percent.
+                              enum:
+                              - Pods
+                              - Percent
+                              type: string
+                            value:
+                              description: How many pods, or what percentage.
+                              format: int32
+                              maximum: 1000000
+                              minimum: 1
+                              type: integer
+                          required:
+                          - periodSeconds
+                          - type
+                          - value
+                          type: object
+                        maxItems: 8
+                        minItems: 1
+                        type: array
+                      selectPolicy:
+                        description: >-
+                          Max (the default) uses the policy that allows most, and Min the one that allows
+                          least. Disabled allows nothing.
+                        enum:
+                        - Max
+                        - Min
+                        - Disabled
+                        type: string
+                      stabilizationWindowSeconds:
+                        description: Move only when every proposal of this many seconds agrees.
+                        format: int32
+                        maximum: 3600
+                        minimum: 0
+                        type: integer
+                    type: object
+                type: object
+              bounds:
+                description: The least and the most replicas.
+                properties:
+                  maxReplicas:
+                    description: The most replicas.
+                    format: int32
+                    maximum: 100000
+                    minimum: 1
+                    type: integer
+                  minReplicas:
+                    description: The least replicas.
+                    format: int32
+                    maximum: 100000
+                    minimum: 1
+                    type: integer
+                  warm:
+                    description: >-
+                      A floor that carries a stated demand at full capacity, before any new replica
+                      has started.
+                    properties:
+                      burstPercent:
+                        description: "A sudden rise on top of the demand. Default: 0."
+                        format: int32
+                        maximum: 10000
+                        minimum: 0
+                        type: integer
+                      demand:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                        description: The total load to be ready for, in the dimensions of capacity.perReplica.
+                        maxProperties: 16
+                        minProperties: 1
+                        type: object
+                      spareReplicas:
+                        description: "Replicas to add on top. Default: 0."
+                        format: int32
+                        maximum: 100000
+                        minimum: 0
+                        type: integer
+                      surviveZoneLoss:
+                        description: "Keep enough replicas that the rest carry it when one of spread.zones is lost. Default: false."
+                        type: boolean
+                    required:
+                    - demand
+                    type: object
+                required:
+                - maxReplicas
+                - minReplicas
+                type: object
+                x-kubernetes-validations:
+                - message: minReplicas must not be above maxReplicas
+                  rule: self.minReplicas <= self.maxReplicas
+              capacity:
+                description: What one replica carries, as a load test measured it.
+                properties:
+                  measuredWith:
+                    description: What was tested. A running container that differs gets a finding.
+                    properties:
+                      cpu:
+                        description: Its CPU request.
+                        x-kubernetes-preserve-unknown-fields: true
+                      image:
+                        description: The image that was tested.
+                        maxLength: 512
+                        type: string
+                      memory:
+                        description: Its memory request.
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                  perReplica:
+                    additionalProperties:
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: "The load at which one replica starts to miss its SLO, by dimension: requestsPerSecond, inflightRequests, connections, or a name of your own. Amounts are written 200, 1.25, 500m, 2k or 64Mi."
+                    maxProperties: 16
+                    minProperties: 1
+                    type: object
+                  startupSeconds:
+                    description: "How long a new replica takes to become Ready. A schedule's floor opens this much early. Default: 0."
+                    format: int32
+                    maximum: 3600
+                    minimum: 0
+                    type: integer
+                  targetPercent:
+                    description: "The share of that load to aim for. Default: 70."
+                    format: int32
+                    maximum: 100
+                    minimum: 1
+                    type: integer
+                required:
+                - perReplica
+                type: object
+              container:
+                description: >-
+                  The gateway's container. Needed only where the pod has several and the profile
+                  does not tell.
+                maxLength: 63
+                minLength: 1
+                type: string
+              deletionPolicy:
+                description: >-
+                  Delete (the default) removes the HPA and PodDisruptionBudget with the policy.
+                  Orphan leaves them.
+                enum:
+                - Delete
+                - Orphan
+                type: string
+              disruption:
+                description: The PodDisruptionBudget. One is made even without this section.
+                properties:
+                  maxUnavailable:
+                    description: "How many pods may be evicted at once: a count, or a percentage, which rounds up. Default: the spare share (100 - targetPercent, at most 25%) of the standing floor, rounded down, and at least 1."
+                    x-kubernetes-int-or-string: true
+                type: object
+              drain:
+                description: >-
+                  Let requests finish when a pod stops. Adding, changing or removing this can
+                  restart the gateway once.
+                properties:
+                  deregistrationSeconds:
+                    description: "How long load balancers go on sending to a pod that is stopping. Default: 5."
+                    format: int32
+                    maximum: 3600
+                    minimum: 0
+                    type: integer
+                  requestSeconds:
+                    description: "The longest request that must finish. Default: 30."
+                    format: int32
+                    maximum: 86400
+                    minimum: 0
+                    type: integer
+                type: object
+              loadShedding:
+                description: >-
+                  Publish per-replica limits in the gateway's own format, as the ConfigMap
+                  <policy>-limits.
+                properties:
+                  maxBodyBytes:
+                    description: The largest request body, such as 10Mi.
+                    x-kubernetes-preserve-unknown-fields: true
+                  timeoutSeconds:
+                    description: The longest wait for an upstream's answer.
+                    format: int32
+                    maximum: 86400
+                    minimum: 1
+                    type: integer
+                type: object
+              metrics:
+                description: What to scale on. Each metric proposes a count, and the largest wins.
+                items:
+                  properties:
+                    dimension:
+                      description: Take the target from this dimension of capacity.perReplica, times targetPercent.
+                      maxLength: 63
+                      type: string
+                    external:
+                      description: A total, from the external metrics API.
+                      properties:
+                        metric:
+                          description: The metric's name in the metrics API.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        selector:
+                          description: Which of its series to use.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                      required:
+                      - metric
+                      type: object
+                    name:
+                      description: Unique among metrics. The trail shows it.
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]*$
+                      type: string
+                    object:
+                      description: A total that describes another object, from the custom metrics API.
+                      properties:
+                        describedObject:
+                          description: The object that the metric describes, in the policy's namespace.
+                          properties:
+                            apiVersion:
+                              description: "Its group and version, such as networking.k8s.io/v1. Default: v1."
+                              maxLength: 253
+                              pattern: ^([a-z0-9.-]+/)?[a-z0-9]+$
+                              type: string
+                            kind:
+                              description: Its kind, such as Ingress.
+                              maxLength: 63
+                              pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]*$
+                              type: string
+                            name:
+                              description: Its name.
+                              maxLength: 253
+                              pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]*$
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                        metric:
+                          description: The metric's name in the metrics API.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        selector:
+                          description: Which of its series to use.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                      required:
+                      - describedObject
+                      - metric
+                      type: object
+                    pods:
+                      description: A value for each pod, from the custom metrics API.
+                      properties:
+                        metric:
+                          description: The metric's name in the metrics API.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        selector:
+                          description: Which of its series to use.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                      required:
+                      - metric
+                      type: object
+                    resource:
+                      description: CPU or memory of the gateway's container, from the resource metrics API.
+                      properties:
+                        name:
+                          description: cpu or memory.
+                          enum:
+                          - cpu
+                          - memory
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    target:
+                      description: The target for one replica, in place of dimension.
+                      x-kubernetes-preserve-unknown-fields: true
+                    utilization:
+                      description: The target as a percentage of the container's request. For resource only.
+                      format: int32
+                      maximum: 10000
+                      minimum: 1
+                      type: integer
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give exactly one source
+                    rule: "[has(self.resource), has(self.pods), has(self.external), has(self.object)].exists_one(x, x)"
+                maxItems: 16
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: atomic
+              mode:
+                description: >-
+                  Enforce (the default) acts. Observe reports what Enforce would do, and changes
+                  nothing.
+                enum:
+                - Enforce
+                - Observe
+                type: string
+              podTemplate:
+                description: >-
+                  Manage (the default) writes spread and drain into the pod template. Report only
+                  says what it lacks.
+                enum:
+                - Manage
+                - Report
+                type: string
+              profile:
+                description: "The gateway product. It supplies the container's name, drain behaviour and limit format. Default: Generic."
+                enum:
+                - Generic
+                - APISIX
+                - Traefik
+                - Kong
+                - IngressNginx
+                - Istio
+                - EnvoyGateway
+                type: string
+              quotas:
+                description: >-
+                  Things that replicas use up and cannot create, such as database connections.
+                  Each is a ceiling.
+                items:
+                  properties:
+                    limit:
+                      description: How much there is.
+                      x-kubernetes-preserve-unknown-fields: true
+                    name:
+                      description: Unique among quotas. The trail shows it.
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]*$
+                      type: string
+                    overlap:
+                      description: "Extra pods during a rollout. Full (the default): as many again, since a draining generation can overlap the new one. Surge: the target's maxSurge. None: none. A StatefulSet never overlaps."
+                      enum:
+                      - Full
+                      - Surge
+                      - None
+                      type: string
+                    perReplica:
+                      description: How much one pod uses at most.
+                      x-kubernetes-preserve-unknown-fields: true
+                    reserved:
+                      description: "How much of it others use. Default: 0."
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                  - perReplica
+                  type: object
+                maxItems: 16
+                type: array
+              schedules:
+                description: Times at which the floor, the ceiling or a hold differs.
+                items:
+                  properties:
+                    days:
+                      description: "The days on which it starts: Mon, Tue, Wed, Thu, Fri, Sat, Sun. Default: all."
+                      items:
+                        maxLength: 16
+                        type: string
+                      maxItems: 7
+                      minItems: 1
+                      type: array
+                    demand:
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: >-
+                        The total load expected, in the dimensions of capacity.perReplica. It sets the
+                        floor.
+                      maxProperties: 16
+                      minProperties: 1
+                      type: object
+                    end:
+                      description: The local time at which it closes. At or before start means the next day.
+                      maxLength: 16
+                      type: string
+                    except:
+                      description: Dates on which it does not start, such as "2027-01-01".
+                      items:
+                        maxLength: 32
+                        type: string
+                      maxItems: 366
+                      type: array
+                    from:
+                      description: When a one-off window opens, such as "2027-03-20T18:00:00+01:00".
+                      maxLength: 64
+                      type: string
+                    holdScaleDown:
+                      description: "Remove no replica for a metric while it is open. Default: false."
+                      type: boolean
+                    maxReplicas:
+                      description: The ceiling while it is open.
+                      format: int32
+                      maximum: 100000
+                      minimum: 1
+                      type: integer
+                    minReplicas:
+                      description: The floor, in place of demand.
+                      format: int32
+                      maximum: 100000
+                      minimum: 1
+                      type: integer
+                    name:
+                      description: Unique among schedules. The trail shows it.
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]*$
+                      type: string
+                    start:
+                      description: The local time at which it opens, such as "08:00".
+                      maxLength: 16
+                      type: string
+                    timeZone:
+                      description: "An IANA time zone, such as Europe/Berlin. Default: UTC."
+                      maxLength: 64
+                      type: string
+                    until:
+                      description: When a one-off window closes.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give either start and end, or from and until
+                    rule: (has(self.start) && has(self.end)) != (has(self.from) && has(self.until))
+                maxItems: 64
+                type: array
+              spread:
+                description: >-
+                  Spread pods over zones and hosts. Adding, changing or removing this can restart
+                  the gateway once.
+                properties:
+                  balanceScaleIn:
+                    description: "Keep the zones even when shrinking too, by setting each pod's deletion cost. Default: false."
+                    type: boolean
+                  enforce:
+                    description: "Leave a pod Pending rather than let the zones become uneven. Default: false."
+                    type: boolean
+                  zones:
+                    description: "How many zones the cluster has, for bounds.warm.surviveZoneLoss. Default: 3."
+                    format: int32
+                    maximum: 100
+                    minimum: 1
+                    type: integer
+                type: object
+              targetRef:
+                description: The gateway to scale, in the policy's namespace. It cannot be changed.
+                properties:
+                  apiVersion:
+                    description: "Default: apps/v1."
+                    enum:
+                    - apps/v1
+                    type: string
+                  kind:
+                    description: Deployment or StatefulSet.
+                    enum:
+                    - Deployment
+                    - StatefulSet
+                    type: string
+                  name:
+                    description: The workload's name. It need not exist yet.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[a-z0-9][a-z0-9.-]*$
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+                x-kubernetes-validations:
+                - message: "targetRef cannot be changed: create another policy"
+                  rule: self.kind == oldSelf.kind && self.name == oldSelf.name
+            required:
+            - bounds
+            - metrics
+            - targetRef
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: >-
+              What the operator decided, and why. The prose may change between releases;
+              numbers, conditions and codes do not.
+            properties:
+              ceiling:
+                description: The ceiling, with its reason.
+                type: string
+              conditions:
+                description: Ready, and Reconciling or Stalled while they are true.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When its status last changed.
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it answers.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: A stable word for the cause.
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    type:
+                      description: Ready, Reconciling or Stalled.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              findingCodes:
+                description: The stable codes of the findings.
+                items:
+                  type: string
+                type: array
+              findings:
+                description: What needs attention, each with its fix.
+                items:
+                  type: string
+                type: array
+              floor:
+                description: The floor, with its reason.
+                type: string
+              history:
+                description: The last 20 replica changes, newest first. ScalingRecords hold all of them.
+                items:
+                  type: string
+                type: array
+              holds:
+                description: What stops metrics from moving the count, and in which direction.
+                items:
+                  type: string
+                type: array
+              maxReplicas:
+                description: The ceiling in force.
+                format: int32
+                minimum: 0
+                type: integer
+              minReplicas:
+                description: The floor in force.
+                format: int32
+                minimum: 0
+                type: integer
+              observedGeneration:
+                description: >-
+                  The generation of the spec that this status answers. -1 until the operator has
+                  seen one.
+                format: int64
+                type: integer
+              replicas:
+                description: The target's replica count.
+                format: int32
+                minimum: 0
+                type: integer
+              stabilizedUntil:
+                description: >-
+                  When the HPA's stabilization window ends at the latest, while it delays a
+                  change.
+                type: string
+              stored:
+                description: What the operator must remember across a restart. Not for scripts.
+                properties:
+                  dips:
+                    description: Recent scale-downs that metrics soon undid.
+                    items:
+                      properties:
+                        seconds:
+                          description: How long it had been down.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        time:
+                          description: When the count went back up.
+                          type: string
+                      required:
+                      - seconds
+                      - time
+                      type: object
+                    type: array
+                  owner:
+                    description: What is known of the target's owner.
+                    properties:
+                      podsRanked:
+                        description: Pods may carry deletion costs that the operator set.
+                        type: boolean
+                      replicasDeployedBy:
+                        description: The field manager that deploys spec.replicas, and the time of that deploy.
+                        type: string
+                      targetUid:
+                        description: The target that these notes are about.
+                        type: string
+                      templateSettings:
+                        description: The spread and drain settings that templateWrites counts.
+                        type: string
+                      templateWrites:
+                        description: How often those were written to the pod template.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                    type: object
+                  spec:
+                    description: >-
+                      The last valid spec, as JSON. It stays in force while the current one is
+                      invalid.
+                    type: string
+                  trail:
+                    description: Where the chain of ScalingRecords ends.
+                    properties:
+                      replicas:
+                        description: Its count after the last record.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      sequence:
+                        description: How many records were written.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      targetGeneration:
+                        description: Its generation at the last record.
+                        format: int64
+                        type: integer
+                      targetUid:
+                        description: The target that they describe.
+                        type: string
+                      time:
+                        description: The time of the last record.
+                        type: string
+                    required:
+                    - replicas
+                    - sequence
+                    - targetGeneration
+                    - targetUid
+                    - time
+                    type: object
+                  version:
+                    description: Where that spec came from.
+                    properties:
+                      changedBy:
+                        description: The field manager that last changed that spec, where it can be known.
+                        type: string
+                      generation:
+                        description: The generation of its spec.
+                        format: int64
+                        type: integer
+                      name:
+                        description: The policy's name.
+                        type: string
+                      revision:
+                        description: Its annotation gatescale.dev/revision.
+                        type: string
+                    required:
+                    - generation
+                    - name
+                    type: object
+                type: object
+            type: object
+        required:
+        - spec
+        title: GatewayScalingPolicy
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name must be at most 63 characters, because it becomes a label
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: scalingrecords.gatescale.dev
+spec:
+  group: gatescale.dev
+  names:
+    kind: ScalingRecord
+    plural: scalingrecords
+    shortNames:
+    - gsr
+    singular: scalingrecord
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.time
+      name: Time
+      type: string
+    - jsonPath: .spec.from
+      name: From
+      type: integer
+    - jsonPath: .spec.to
+      name: To
+      type: integer
+    - jsonPath: .spec.cause.type
+      name: Cause
+      type: string
+    - jsonPath: .spec.cause.name
+      name: Source
+      type: string
+    - jsonPath: .spec.limitedBy.type
+      name: Limited-By
+      type: string
+    - jsonPath: .spec.evidence
+      name: Evidence
+      type: string
+    - jsonPath: .spec.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          One change of a gateway's replica count, with its cause. Records outlive their
+          policy.
+        properties:
+          spec:
+            description: One change of a gateway's replica count. It cannot be edited.
+            properties:
+              cause:
+                description: What caused the change. For External, the name is the field manager.
+                properties:
+                  name:
+                    description: Which one, where there can be several.
+                    type: string
+                  type:
+                    description: The kind of thing.
+                    enum:
+                    - Metric
+                    - Bounds
+                    - Warm
+                    - Schedule
+                    - Quota
+                    - Fallback
+                    - Override
+                    - Idle
+                    - Wake
+                    - External
+                    - Unknown
+                    - RateLimit
+                    - Stabilization
+                    type: string
+                required:
+                - type
+                type: object
+              evidence:
+                description: "Observed: the decision itself was seen. Inferred: it was worked out afterwards, and may span several changes."
+                enum:
+                - Observed
+                - Inferred
+                type: string
+              from:
+                description: The count before.
+                format: int32
+                minimum: 0
+                type: integer
+              limitedBy:
+                description: What cut the change short.
+                properties:
+                  name:
+                    description: Which one, where there can be several.
+                    type: string
+                  type:
+                    description: The kind of thing.
+                    enum:
+                    - Metric
+                    - Bounds
+                    - Warm
+                    - Schedule
+                    - Quota
+                    - Fallback
+                    - Override
+                    - Idle
+                    - Wake
+                    - External
+                    - Unknown
+                    - RateLimit
+                    - Stabilization
+                    type: string
+                required:
+                - type
+                type: object
+              message:
+                description: The same facts in one line, for people.
+                type: string
+              metrics:
+                description: The metrics behind the decision.
+                items:
+                  properties:
+                    name:
+                      description: The metric's name in the policy.
+                      type: string
+                    proposal:
+                      description: The count that it asks for, as gatescale computes it from the value.
+                      format: int32
+                      minimum: 0
+                      type: integer
+                    target:
+                      description: Its target per replica.
+                      type: string
+                    value:
+                      description: Its value per replica. Absent if it could not be read.
+                      type: string
+                  required:
+                  - name
+                  - target
+                  type: object
+                maxItems: 32
+                type: array
+              policy:
+                description: The policy that was in force.
+                properties:
+                  changedBy:
+                    description: The field manager that last changed that spec, where it can be known.
+                    type: string
+                  generation:
+                    description: The generation of its spec.
+                    format: int64
+                    type: integer
+                  name:
+                    description: The policy's name.
+                    type: string
+                  revision:
+                    description: Its annotation gatescale.dev/revision.
+                    type: string
+                required:
+                - generation
+                - name
+                type: object
+              time:
+                description: When the count changed. For a change that was not seen, when it was noticed.
+                type: string
+              to:
+                description: The count after.
+                format: int32
+                minimum: 0
+                type: integer
+            required:
+            - cause
+            - evidence
+            - from
+            - policy
+            - time
+            - to
+            type: object
+            x-kubernetes-validations:
+            - message: a ScalingRecord cannot be changed
+              rule: self == oldSelf
+        required:
+        - spec
+        title: ScalingRecord
+        type: object
+    served: true
+    storage: true

@@ -1,0 +1,38 @@
+//! A policy as it is stored. The spec stays raw, so that one that cannot be decoded stops no other.
+
+use std::sync::Arc;
+
+use kube::core::DynamicObject;
+
+use super::decode;
+use super::meta::Meta;
+use super::spec::TargetKind;
+use super::status::PolicyStatus;
+
+pub const SPEC_FIELD: &str = "spec";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PolicyObject {
+    pub meta: Meta,
+    pub target_kind: TargetKind,
+    pub target_name: String,
+    pub observes_only: bool,
+    /// JSON.
+    pub spec: String,
+    pub status: Arc<PolicyStatus>,
+}
+
+impl PolicyObject {
+    pub fn read(object: &DynamicObject) -> Self {
+        let spec = &object.data["spec"];
+        let unseen = || PolicyStatus { observed_generation: -1, ..PolicyStatus::default() };
+        Self {
+            meta: Meta::read(&object.metadata, &[SPEC_FIELD]),
+            target_kind: decode(spec["targetRef"]["kind"].clone()).unwrap_or_default(),
+            target_name: spec["targetRef"]["name"].as_str().unwrap_or_default().into(),
+            observes_only: spec["mode"] == "Observe",
+            spec: spec.to_string(),
+            status: Arc::new(decode(object.data["status"].clone()).unwrap_or_else(|_| unseen())),
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Reads the one version of an HPA's status that holds a decision.
+
+use super::Attribution;
+use super::readings::{readings, winner};
+use crate::api::autoscaler::Autoscaler;
+use crate::api::record::{Evidence, MetricReading, Reason, ReasonKind};
+use crate::api::workload::WorkloadStatus;
+use crate::plan::envelope::Reasons;
+
+/// What the HPA's earlier versions showed, and its decision does not.
+#[derive(Clone, Debug, Default)]
+pub struct Background {
+    /// The last winner for each recent proposal, newest last.
+    winners: Vec<(u32, String, Vec<MetricReading>)>,
+    /// A floor that held the count until it was lowered.
+    released: Option<(u32, Reason)>,
+    was_stabilized: bool,
+}
+
+const REMEMBERED_WINNERS: usize = 32;
+
+impl Background {
+    pub fn note(&mut self, before: Option<&Autoscaler>, hpa: &Autoscaler, pods: &WorkloadStatus) {
+        if let Some(before) = before.filter(|before| hpa.spec.min_replicas < before.spec.min_replicas) {
+            let was_held = before.reason("ScalingLimited") == "TooFewReplicas";
+            let floor =
+                Reasons::of(before).map(|reasons| reasons.floor).filter(|floor| floor.kind != ReasonKind::RateLimit);
+            if was_held && before.spec.min_replicas == before.status.desired_replicas {
+                self.released = floor.map(|floor| (before.spec.min_replicas, floor));
+            }
+        }
+        if is_decision(hpa) {
+            return;
+        }
+        self.was_stabilized = hpa.reason("AbleToScale").ends_with("Stabilized");
+        if hpa.reason("ScalingLimited") == "DesiredWithinRange" && !self.was_stabilized {
+            // Metrics hold the count where it is, so no floor does.
+            self.released = None;
+        }
+        let readings = readings(hpa, pods);
+        if let Some((proposal, name)) = winner(hpa, &readings).and_then(|w| Some((w.proposal?, w.name.clone()))) {
+            self.winners.retain(|(earlier, ..)| *earlier != proposal);
+            self.winners.drain(..self.winners.len().saturating_sub(REMEMBERED_WINNERS));
+            self.winners.push((proposal, name, readings));
+        }
+    }
+}
+
+pub fn is_decision(hpa: &Autoscaler) -> bool {
+    hpa.reason("AbleToScale") == "SucceededRescale"
+}
+
+/// The HPA's jump to a bound that the count was outside of, if the change is one.
+pub fn jump(hpa: &Autoscaler, from: u32, to: u32, evidence: Evidence) -> Option<Attribution> {
+    let reasons = bound_reasons(hpa);
+    if from < to && to == hpa.spec.min_replicas {
+        Some(Attribution::bound(&reasons.floor, reasons.floor_limited_by.as_ref(), evidence))
+    } else if from > to && to == hpa.spec.max_replicas {
+        Some(Attribution::bound(&reasons.ceiling, reasons.ceiling_limited_by.as_ref(), evidence))
+    } else {
+        None
+    }
+}
+
+fn bound_reasons(hpa: &Autoscaler) -> Reasons {
+    Reasons::of(hpa).unwrap_or_else(|| Reasons {
+        floor: ReasonKind::Bounds.named("minReplicas"),
+        floor_limited_by: None,
+        floor_is_easing: false,
+        ceiling: ReasonKind::Bounds.named("maxReplicas"),
+        ceiling_limited_by: None,
+        metrics: Vec::new(),
+    })
+}
+
+pub fn attribute(hpa: &Autoscaler, pods: &WorkloadStatus, background: &Background, evidence: Evidence) -> Attribution {
+    let (from, to) = (hpa.status.current_replicas, hpa.status.desired_replicas);
+    if let Some(jump) = jump(hpa, from, to, evidence) {
+        return jump;
+    }
+    let metrics = readings(hpa, pods);
+    let winner = winner(hpa, &metrics).cloned();
+    let cause = Reason { kind: ReasonKind::Metric, name: winner.as_ref().map(|winner| winner.name.clone()) };
+    let mut why = Attribution { metrics, ..Attribution::new(cause, evidence) };
+    let reasons = bound_reasons(hpa);
+    why.limited_by = match hpa.reason("ScalingLimited") {
+        "TooManyReplicas" => Some(reasons.ceiling),
+        "TooFewReplicas" if !reasons.floor_is_easing => Some(reasons.floor),
+        "TooFewReplicas" | "ScaleUpLimit" | "ScaleDownLimit" => Some(ReasonKind::RateLimit.unnamed()),
+        _ => None,
+    };
+
+    let falls_short =
+        winner.and_then(|w| w.proposal).is_some_and(|wanted| if to > from { wanted > to } else { wanted < to });
+    if why.limited_by.is_none() && falls_short && hpa.window_seconds(to > from) > 0 {
+        // The count is an earlier proposal that was still in the window, and maybe another metric's.
+        match background.winners.iter().find(|(proposal, ..)| *proposal == to) {
+            Some((_, name, metrics)) => {
+                (why.cause, why.metrics) = (ReasonKind::Metric.named(name), metrics.clone());
+                why.limited_by = Some(ReasonKind::Stabilization.unnamed());
+            }
+            None if background.was_stabilized => {
+                (why.limited_by, why.evidence) = (Some(ReasonKind::Stabilization.unnamed()), Evidence::Inferred);
+            }
+            None => {}
+        }
+    }
+    if let Some((_, floor)) = background.released.as_ref().filter(|(held_at, _)| *held_at == from && to < from) {
+        (why.cause, why.remark) = (floor.clone(), format!(" no longer needs {from}"));
+    }
+    why
+}

@@ -1,0 +1,236 @@
+//! Answers "why is it not scaling?" from what the cluster shows.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::readings::{readings, winner};
+use crate::api::autoscaler::Autoscaler;
+use crate::api::record::{MetricReading, Reason, ReasonKind};
+use crate::api::status::PolicyStatus;
+use crate::api::workload::Workload;
+use crate::plan::autoscaler::missing_metrics;
+use crate::plan::envelope::Reasons;
+use crate::policy::amount::parse;
+use crate::policy::time::seconds_between;
+
+pub struct Situation<'a> {
+    pub generation: i64,
+    pub status: &'a PolicyStatus,
+    pub observes_only: bool,
+    pub target: Option<&'a Workload>,
+    pub hpa: Option<&'a Autoscaler>,
+    pub troubles: &'a Troubles,
+}
+
+/// What pods and Events say.
+#[derive(Default)]
+pub struct Troubles {
+    /// Why pods cannot be created.
+    pub creation_error: Option<String>,
+    /// Each Pending pod's reason.
+    pub pending: Vec<String>,
+    /// Pods that run, and are not Ready.
+    pub unready: Vec<String>,
+    /// The metrics API's own words.
+    pub metric_error: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Answer {
+    /// Stable, for scripts.
+    pub code: &'static str,
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<String>,
+}
+
+fn answer(code: &'static str, message: impl Into<String>, fix: impl Into<String>) -> Answer {
+    Answer { code, message: message.into(), fix: Some(fix.into()).filter(|fix| !fix.is_empty()) }
+}
+
+/// Everything that holds the count where it is, the most fundamental first.
+pub fn answers(situation: &Situation, now: Timestamp) -> Vec<Answer> {
+    let mut answers = about_policy(situation);
+    let Some(target) = situation.target else {
+        answers.push(answer("TargetNotFound", "the target does not exist", "create it, in the policy's namespace"));
+        return answers;
+    };
+    if target.replicas == 0 {
+        let message = format!("{target} is at 0 replicas, where an HPA does nothing");
+        answers.push(answer("TargetAtZero", message, "scale it to 1 or more by hand"));
+        return answers;
+    }
+    answers.extend(about_pods(situation.troubles, target));
+    let holds = situation.status.holds.iter();
+    answers.extend(
+        holds.map(|hold| {
+            answer("Held", format!("a hold stops {hold}"), "wait for it to end, or use gatescale override")
+        }),
+    );
+    if let Some(hpa) = situation.hpa {
+        answers.extend(missing_metric(hpa, situation.troubles));
+        answers.extend(about_autoscaler(hpa, target, situation.status, now));
+    }
+    answers
+}
+
+fn about_policy(situation: &Situation) -> Vec<Answer> {
+    let Situation { generation, status, .. } = situation;
+    let mut answers = Vec::new();
+    if status.observed_generation != *generation {
+        answers.push(answer(
+            "NotSeenByOperator",
+            format!("the operator has not seen generation {generation} of the policy, so the rest may be out of date"),
+            "check that the operator runs and watches this namespace, and read its log",
+        ));
+    }
+    if let Some(stalled) = status.condition("Stalled") {
+        answers.push(match stalled.reason.as_str() {
+            "InvalidSpec" => {
+                answer("StalledSpec", format!("the spec is invalid: {}", stalled.message), "correct that field")
+            }
+            _ => {
+                let finding = status.findings.iter().find(|finding| finding.contains(&stalled.message));
+                let fix = finding.and_then(|finding| finding.split_once(". Fix: ")).map_or("", |(_, fix)| fix);
+                answer("RivalAutoscaler", &stalled.message, fix)
+            }
+        });
+    }
+    if let Some(failing) = status.condition("Reconciling").filter(|condition| condition.reason == "RequestFailed") {
+        answers.push(answer("RequestFailed", &failing.message, "check the operator's permissions, and read its log"));
+    }
+    if situation.observes_only {
+        answers.push(answer("ObserveOnly", "the policy only observes", "set spec.mode: Enforce"));
+    }
+    answers
+}
+
+fn about_pods(troubles: &Troubles, target: &Workload) -> Vec<Answer> {
+    let of = |count: usize| format!("{count} of {} pods", target.replicas);
+    let refused = troubles.creation_error.iter().map(|error| {
+        answer(
+            "PodsRefused",
+            format!("pods cannot be created: {error}"),
+            "raise the ResourceQuota, or mend what else is named",
+        )
+    });
+    let pending = troubles.pending.first().map(|reason| {
+        let message = format!("{} are Pending: {reason}", of(troubles.pending.len()));
+        answer("PodsPending", message, "add nodes, or mend what keeps the pods from starting")
+    });
+    let unready = troubles.unready.first().map(|pod| {
+        let message = format!("{} are running but not Ready", of(troubles.unready.len()));
+        answer("PodsNotReady", message, format!("kubectl describe pod {pod} shows the failing probe"))
+    });
+    refused.chain(pending).chain(unready).collect()
+}
+
+fn missing_metric(hpa: &Autoscaler, troubles: &Troubles) -> Option<Answer> {
+    let failure = hpa.condition("ScalingActive").filter(|condition| condition.status == "False");
+    let missing = missing_metrics(hpa);
+    if missing.is_empty() && failure.is_none() {
+        return None;
+    }
+    let error = failure.map(|failure| &failure.message).or(troubles.metric_error.as_ref());
+    let what = if missing.is_empty() { "its metrics".into() } else { format!("metric {}", missing.join(", ")) };
+    let message = format!(
+        "the HPA cannot read {what}, which stops scale-down: {}",
+        error.map_or("no error was kept", String::as_str)
+    );
+    Some(answer("MetricMissing", message, "mend the metrics adapter, or remove the metric from the policy"))
+}
+
+fn about_autoscaler(hpa: &Autoscaler, target: &Workload, status: &PolicyStatus, now: Timestamp) -> Option<Answer> {
+    if hpa.status.conditions.is_empty() {
+        return Some(answer(
+            "AutoscalerStarting",
+            "the HPA has not run yet",
+            "wait for its first sync, 15 s by default",
+        ));
+    }
+    let readings = readings(hpa, &target.status);
+    let winner = winner(hpa, &readings)?;
+    let wish = format!("metric {} wants {}", winner.name, winner.proposal?);
+    let reasons = Reasons::of(hpa);
+    let (floor, ceiling) = (status.floor.as_deref().unwrap_or_default(), status.ceiling.as_deref().unwrap_or_default());
+    let is_held =
+        |direction: &str| status.holds.iter().any(|hold| hold.starts_with(direction) || hold.starts_with("both"));
+    let rate = |direction: &str| {
+        answer(
+            "RateLimited",
+            format!("{wish}, but the rate limit allows no more yet"),
+            format!("wait, or loosen spec.behavior.{direction}"),
+        )
+    };
+    Some(match (hpa.reason("AbleToScale"), hpa.reason("ScalingLimited")) {
+        (_, "TooManyReplicas") => at_ceiling(&wish, ceiling, reasons.as_ref().map(|reasons| &reasons.ceiling)),
+        (_, "ScaleUpLimit") if !is_held("scale-up") => rate("scaleUp"),
+        (_, "ScaleDownLimit") if !is_held("scale-down") => rate("scaleDown"),
+        (_, "ScaleUpLimit" | "ScaleDownLimit") => return None,
+        (able @ ("ScaleUpStabilized" | "ScaleDownStabilized"), limited)
+            if limited != "TooFewReplicas" && !rests_on_floor(hpa, able) =>
+        {
+            let upwards = able == "ScaleUpStabilized";
+            let window = hpa.window_seconds(upwards);
+            let left = status.stabilized_until.map_or(window, |until| seconds_between(now, until));
+            answer(
+                "Stabilizing",
+                format!("{wish}, but the stabilization window of {window} s has at most {left} s left"),
+                format!(
+                    "wait, or shorten spec.behavior.{}.stabilizationWindowSeconds",
+                    if upwards { "scaleUp" } else { "scaleDown" }
+                ),
+            )
+        }
+        (_, "TooFewReplicas") | ("ScaleDownStabilized", _) => {
+            match reasons.is_some_and(|reasons| reasons.floor_is_easing) {
+                true => answer(
+                    "FloorComingDown",
+                    format!("{wish}, but the floor is {floor}"),
+                    "wait, or loosen spec.behavior.scaleDown",
+                ),
+                false => answer("AtFloor", format!("{wish}, but the floor is {floor}"), ""),
+            }
+        }
+        ("SucceededRescale", _) => {
+            answer("Scaling", format!("the HPA has just scaled to {}", hpa.status.desired_replicas), "")
+        }
+        _ => at_rest(winner, target.replicas),
+    })
+}
+
+/// The window's end would change nothing.
+fn rests_on_floor(hpa: &Autoscaler, able_to_scale: &str) -> bool {
+    able_to_scale == "ScaleDownStabilized"
+        && hpa.status.current_replicas <= hpa.spec.min_replicas
+        && !Reasons::of(hpa).is_some_and(|reasons| reasons.floor_is_easing)
+}
+
+pub fn at_ceiling(wish: &str, ceiling: &str, reason: Option<&Reason>) -> Answer {
+    let message = format!("{wish}, but the ceiling is {ceiling}");
+    match reason {
+        Some(quota @ Reason { kind: ReasonKind::Quota, .. }) => answer(
+            "QuotaReached",
+            message,
+            format!("give the downstream more room and raise {quota}, or use less for each pod"),
+        ),
+        Some(other @ Reason { kind: ReasonKind::Schedule | ReasonKind::Override, .. }) => {
+            answer("MaximumReached", message, format!("raise the maximum of {other}"))
+        }
+        _ => answer("MaximumReached", message, "raise spec.bounds.maxReplicas"),
+    }
+}
+
+fn at_rest(winner: &MetricReading, replicas: u32) -> Answer {
+    let value = winner.value.as_deref().unwrap_or_default();
+    let reading = format!("metric {} is at {value} per replica, and its target is {}", winner.name, winner.target);
+    let number = |text: &str| parse(text.trim_end_matches('%'));
+    match number(value).zip(number(&winner.target)) {
+        Some((value, target)) if crate::plan::pace::within_tolerance(value, target, 1) => answer(
+            "WithinTolerance",
+            format!("{reading}: within the 10% tolerance"),
+            "none needed; a lower target gives more replicas",
+        ),
+        _ => answer("Steady", format!("{reading}: {replicas} replicas are what it needs"), ""),
+    }
+}

@@ -1,0 +1,209 @@
+//! Joins two streams that arrive in any order: the target's counts, and the HPA's decisions.
+//!
+//! The counts alone make the chain, so it has no hole. A decision only says why.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::decision::{Background, attribute, is_decision, jump};
+use super::{Attribution, Change};
+use crate::api::autoscaler::Autoscaler;
+use crate::api::meta::Manager;
+use crate::api::record::{Evidence, Reason, ReasonKind};
+use crate::api::status::Cursor;
+use crate::api::workload::{REPLICAS_FIELD, Workload, WorkloadStatus};
+use crate::policy::time::{after, whole_seconds};
+
+/// The HPA writes its status just after the count, and never retries it.
+const DECISION_WAIT_SECONDS: u32 = 3;
+const DECISION_KEPT_SECONDS: u32 = 30;
+const HPA_MANAGER: &str = "kube-controller-manager";
+
+/// One version of an object. A `listed` one comes from a fresh read, so versions before it may have been missed.
+#[derive(Clone)]
+pub enum Observation {
+    Target { target: Arc<Workload>, listed: bool },
+    Autoscaler { hpa: Arc<Autoscaler>, listed: bool },
+}
+
+#[derive(Default)]
+pub struct Trail {
+    /// The last count seen. Its sequence is not used.
+    end: Option<Cursor>,
+    /// Where the chain starts, for a target that has just been seen for the first time.
+    origin: Option<Cursor>,
+    pods: WorkloadStatus,
+    hpa: Option<Arc<Autoscaler>>,
+    background: Background,
+    moves: VecDeque<Move>,
+    decisions: VecDeque<Decision>,
+    /// The count that we are about to write, and why.
+    intent: Option<(u32, Attribution)>,
+}
+
+struct Move {
+    /// With the best attribution so far.
+    change: Change,
+    seen_at: Timestamp,
+    pods: WorkloadStatus,
+    awaits_decision: bool,
+    /// It was seen as it happened, and is one write.
+    witnessed: bool,
+}
+
+struct Decision {
+    hpa: Arc<Autoscaler>,
+    seen_at: Timestamp,
+    listed: bool,
+}
+
+impl Trail {
+    pub fn resume(end: Option<Cursor>) -> Self {
+        Self { end, ..Self::default() }
+    }
+
+    pub fn take_origin(&mut self) -> Option<Cursor> {
+        self.origin.take()
+    }
+
+    pub fn intend(&mut self, to: u32, why: Attribution) {
+        self.intent = Some((to, why));
+    }
+
+    pub fn observe(&mut self, observation: Observation, now: Timestamp) {
+        self.decisions.retain(|decision| after(decision.seen_at, DECISION_KEPT_SECONDS) > now);
+        match observation {
+            Observation::Target { target, listed } => self.observe_target(&target, listed, now),
+            Observation::Autoscaler { hpa, listed } => self.observe_autoscaler(hpa, listed, now),
+        }
+        self.join();
+    }
+
+    fn observe_target(&mut self, target: &Workload, listed: bool, now: Timestamp) {
+        let (uid, generation, to) = (&target.meta.uid, target.meta.generation, target.replicas);
+        self.pods = target.status.clone();
+        let seen = Cursor {
+            sequence: 0,
+            target_uid: uid.clone(),
+            target_generation: generation,
+            replicas: to,
+            time: whole_seconds(now),
+        };
+        let Some(end) = self.end.as_mut().filter(|end| end.target_uid == *uid) else {
+            (self.end, self.origin) = (Some(seen.clone()), Some(seen));
+            return;
+        };
+        if generation <= end.target_generation {
+            return;
+        }
+        let one_write = generation - 1 == end.target_generation;
+        if to == end.replicas {
+            end.target_generation = generation;
+            return;
+        }
+        let from = std::mem::replace(end, seen).replicas;
+        // The scale subresource takes the field from every other owner; a plain write may share it.
+        let writer = target.meta.owners(REPLICAS_FIELD).max_by_key(|manager| (manager.through_scale, manager.time));
+        let witnessed = one_write && !listed;
+        let why = if one_write {
+            self.by_writer(writer, from, to, if listed { Evidence::Inferred } else { Evidence::Observed })
+        } else {
+            let last = writer.map(|writer| format!(", the last by {}", writer.name)).unwrap_or_default();
+            Attribution::unseen(format!(": one or more changes were not seen{last}"))
+        };
+        // Managed clusters give the HPA other names, so any unknown user of the scale subresource may be it.
+        let awaits_decision = writer.is_none_or(|w| w.through_scale && !w.is_ours() && !w.name.starts_with("kubectl"));
+        let change =
+            Change { time: whole_seconds(now), from, to, why, target_uid: uid.clone(), target_generation: generation };
+        self.moves.push_back(Move { change, seen_at: now, pods: target.status.clone(), awaits_decision, witnessed });
+    }
+
+    /// What the field manager alone tells.
+    fn by_writer(&mut self, writer: Option<&Manager>, from: u32, to: u32, evidence: Evidence) -> Attribution {
+        let jump = self.hpa.as_ref().and_then(|hpa| jump(hpa, from, to, Evidence::Inferred));
+        match writer {
+            Some(writer) if writer.is_ours() => {
+                let intended = self.intent.take().filter(|(count, _)| *count == to).map(|(_, why)| why);
+                intended.or(jump).unwrap_or_else(|| Attribution::unseen(": written by gatescale before a restart"))
+            }
+            Some(writer) if writer.name == HPA_MANAGER && writer.through_scale => jump.unwrap_or_else(|| Attribution {
+                remark: ", but the HPA's decision was not seen".into(),
+                ..Attribution::new(ReasonKind::Metric.unnamed(), Evidence::Inferred)
+            }),
+            _ => {
+                Attribution::new(Reason { kind: ReasonKind::External, name: writer.map(|w| w.name.clone()) }, evidence)
+            }
+        }
+    }
+
+    fn observe_autoscaler(&mut self, hpa: Arc<Autoscaler>, listed: bool, now: Timestamp) {
+        let before = self.hpa.replace(hpa.clone());
+        let identity =
+            |hpa: &Autoscaler| (hpa.status.last_scale_time, hpa.status.current_replicas, hpa.status.desired_replicas);
+        if is_decision(&hpa) && before.as_ref().is_none_or(|before| identity(before) != identity(&hpa)) {
+            self.decisions.push_back(Decision { hpa: hpa.clone(), seen_at: now, listed });
+            self.join();
+        }
+        self.background.note(before.as_deref(), &hpa, &self.pods);
+        if before.is_none() && listed {
+            self.note_round_trip(&hpa, now);
+        }
+    }
+
+    /// The count is where it was, but the HPA has scaled since then.
+    fn note_round_trip(&mut self, hpa: &Autoscaler, now: Timestamp) {
+        let (Some(end), Some(time)) = (self.end.as_mut(), hpa.status.last_scale_time) else { return };
+        if time > after(end.time, DECISION_WAIT_SECONDS) && hpa.status.desired_replicas == end.replicas {
+            end.time = time;
+            let change = Change {
+                time,
+                from: end.replicas,
+                to: end.replicas,
+                why: Attribution::unseen(": the count left and came back unseen"),
+                target_uid: end.target_uid.clone(),
+                target_generation: end.target_generation,
+            };
+            self.moves.push_back(Move {
+                change,
+                seen_at: now,
+                pods: self.pods.clone(),
+                awaits_decision: false,
+                witnessed: false,
+            });
+        }
+    }
+
+    fn join(&mut self) {
+        for waiting in self.moves.iter_mut().filter(|waiting| waiting.awaits_decision) {
+            let counts = (waiting.change.from, waiting.change.to);
+            let matches = |d: &Decision| (d.hpa.status.current_replicas, d.hpa.status.desired_replicas) == counts;
+            let Some(decision) = self.decisions.iter().position(matches).and_then(|index| self.decisions.remove(index))
+            else {
+                continue;
+            };
+            let evidence = if waiting.witnessed && !decision.listed { Evidence::Observed } else { Evidence::Inferred };
+            waiting.change.why = attribute(&decision.hpa, &waiting.pods, &self.background, evidence);
+            waiting.change.time = decision.hpa.status.last_scale_time.unwrap_or(waiting.change.time);
+            waiting.awaits_decision = false;
+        }
+    }
+
+    /// The changes that are explained, or have waited long enough, in order.
+    pub fn settled(&mut self, now: Timestamp) -> Vec<Change> {
+        let is_settled = |m: &&Move| !m.awaits_decision || after(m.seen_at, DECISION_WAIT_SECONDS) <= now;
+        let count = self.moves.iter().take_while(is_settled).count();
+        self.moves.drain(..count).map(|settled| settled.change).collect()
+    }
+
+    pub fn next_deadline(&self) -> Option<Timestamp> {
+        self.moves.front().map(|waiting| after(waiting.seen_at, DECISION_WAIT_SECONDS))
+    }
+
+    /// Until when to leave the HPA alone: any write to it now would make it lose its decision.
+    pub fn quiet_until(&self) -> Option<Timestamp> {
+        let last = self.moves.back().filter(|last| last.awaits_decision && last.witnessed)?;
+        last.seen_at.checked_add(SignedDuration::from_millis(500)).ok()
+    }
+}

@@ -1,0 +1,66 @@
+//! Reaching a cluster, with kubectl's flags.
+
+use std::path::PathBuf;
+
+use kube::Config;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+
+use super::{Failure, Outcome};
+use crate::operator::cluster::{Cluster, RequestError};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct Flags {
+    /// The namespace. `run` takes several, and watches all without this flag
+    #[arg(short, long, global = true, value_delimiter = ',', value_parser = name)]
+    pub namespace: Vec<String>,
+    /// The kubeconfig context
+    #[arg(long, global = true)]
+    context: Option<String>,
+    /// The kubeconfig file, in place of KUBECONFIG
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+}
+
+pub struct Connection {
+    pub cluster: Cluster,
+    pub namespace: String,
+    server: String,
+}
+
+/// An object's name. It goes into URLs and selectors as it is.
+pub fn name(text: &str) -> Result<String, String> {
+    let is_edge = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let is_valid = text.len() <= 63
+        && text.split('.').all(|part| part.starts_with(is_edge) && part.ends_with(is_edge))
+        && text.chars().all(|c| is_edge(c) || c == '-' || c == '.');
+    if is_valid { Ok(text.into()) } else { Err("must be 1 to 63 lower-case letters, digits, - and .".into()) }
+}
+
+impl Flags {
+    pub async fn connect(&self) -> Outcome<Connection> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let config = match (&self.kubeconfig, &self.context) {
+            (Some(path), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
+            (None, Some(_)) => Config::from_kubeconfig(&options).await?,
+            (None, None) => Config::infer().await.map_err(|error| format!("no cluster is configured: {error}"))?,
+        };
+        let namespace = self.namespace.last().unwrap_or(&config.default_namespace).clone();
+        Ok(Connection { server: config.cluster_url.to_string(), cluster: Cluster::connect(config)?, namespace })
+    }
+}
+
+impl Connection {
+    /// One line for a list that failed. A list of a kind that exists is never "not found".
+    pub fn explain(&self, error: RequestError) -> Failure {
+        match error.code {
+            None => format!("cannot reach the cluster at {}: {error}", self.server).into(),
+            Some(401) => format!("the cluster at {} did not accept your credentials", self.server).into(),
+            Some(403) => format!("no permission: {error}").into(),
+            Some(404) => {
+                "gatescale's CRDs are not installed in this cluster; run: gatescale crds | kubectl apply -f -".into()
+            }
+            Some(_) => error.into(),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Reads from the cluster what `explain` needs.
+
+use kube::api::ListParams;
+use kube::core::DynamicObject;
+use serde_json::Value;
+
+use crate::api::autoscaler::Autoscaler;
+use crate::api::kind::Kind;
+use crate::api::pod::Pod;
+use crate::api::policy_object::PolicyObject;
+use crate::api::workload::Workload;
+use crate::audit::explain::Troubles;
+use crate::cli::connection::Connection;
+use crate::cli::{Outcome, output};
+use crate::operator::cluster::Reply;
+use crate::operator::pods::selector;
+use crate::plan::autoscaler::scales;
+
+pub struct Gathered {
+    pub object: PolicyObject,
+    pub target: Option<Workload>,
+    pub hpa: Option<Autoscaler>,
+    pub pods: Vec<Pod>,
+    pub troubles: Troubles,
+}
+
+async fn list(connection: &Connection, kind: Kind, filter: ListParams) -> Reply<Vec<DynamicObject>> {
+    let mut objects = Vec::new();
+    connection.cluster.objects(kind, &connection.namespace).for_each(filter, |object| objects.push(object)).await?;
+    Ok(objects)
+}
+
+/// For what the answer can do without.
+async fn list_or_warn(connection: &Connection, kind: Kind, filter: ListParams) -> Vec<DynamicObject> {
+    let objects = list(connection, kind, filter).await;
+    objects
+        .inspect_err(|error| output::warn(&format!("warning: the answer may be incomplete: {error}")))
+        .unwrap_or_default()
+}
+
+/// A list tells a missing policy from missing CRDs, which a get does not.
+pub async fn policy(connection: &Connection, name: &str) -> Outcome<PolicyObject> {
+    let found = list(connection, Kind::Policy, ListParams::default().fields(&format!("metadata.name={name}"))).await;
+    let found = found.map_err(|error| connection.explain(error))?;
+    let missing = || {
+        format!(
+            "namespace {} has no GatewayScalingPolicy {name}; kubectl get gsp -A lists them all",
+            connection.namespace
+        )
+    };
+    Ok(PolicyObject::read(found.first().ok_or_else(missing)?))
+}
+
+pub async fn gather(connection: &Connection, name: &str) -> Outcome<Gathered> {
+    let object = policy(connection, name).await?;
+    let live =
+        connection.cluster.objects(object.target_kind.into(), &connection.namespace).get(&object.target_name).await;
+    let Some(live) = live.map_err(|error| connection.explain(error))? else {
+        return Ok(Gathered { object, target: None, hpa: None, pods: Vec::new(), troubles: Troubles::default() });
+    };
+    let mut creation_error = condition(&live.data, "ReplicaFailure").and_then(|failure| text(&failure["message"]));
+    let target = Workload::read(object.target_kind, live)?;
+
+    let autoscalers =
+        list(connection, Kind::Autoscaler, ListParams::default()).await.map_err(|error| connection.explain(error))?;
+    let scalers =
+        autoscalers.into_iter().filter_map(|hpa| Autoscaler::read(hpa).ok()).filter(|hpa| scales(hpa, &target));
+    let hpa = scalers.max_by_key(|hpa| hpa.meta.belongs_to(name));
+    let metric_error = match &hpa {
+        Some(hpa) => last_warning(connection, &hpa.meta.uid, "FailedGet").await,
+        None => None,
+    };
+    // A StatefulSet has no condition for it.
+    if creation_error.is_none() && target.status.replicas < target.replicas {
+        creation_error = last_warning(connection, &target.meta.uid, "FailedCreate").await;
+    }
+
+    let objects = list_or_warn(connection, Kind::Pod, ListParams::default().labels(&selector(&target))).await;
+    let pods: Vec<Pod> = objects.iter().map(Pod::read).collect();
+    let mut troubles = Troubles { creation_error, metric_error, ..Troubles::default() };
+    for (pod, object) in pods.iter().zip(&objects).filter(|(pod, _)| pod.is_active() && !pod.ready) {
+        match object.data["status"]["phase"].as_str() {
+            Some("Running") => troubles.unready.push(pod.name.clone()),
+            _ => troubles.pending.push(why_pending(&object.data)),
+        }
+    }
+    Ok(Gathered { object, target: Some(target), hpa, pods, troubles })
+}
+
+fn text(value: &Value) -> Option<String> {
+    value.as_str().map(Into::into)
+}
+
+fn condition<'a>(object: &'a Value, kind: &str) -> Option<&'a Value> {
+    object["status"]["conditions"].as_array()?.iter().find(|condition| condition["type"] == kind)
+}
+
+fn why_pending(pod: &Value) -> String {
+    let unschedulable = condition(pod, "PodScheduled").and_then(|scheduled| text(&scheduled["message"]));
+    let containers =
+        ["initContainerStatuses", "containerStatuses"].into_iter().filter_map(|key| pod["status"][key].as_array());
+    let waiting = containers.flatten().find_map(|container| text(&container["state"]["waiting"]["reason"]));
+    unschedulable.or(waiting).unwrap_or("they are starting".into())
+}
+
+async fn last_warning(connection: &Connection, uid: &str, reason_prefix: &str) -> Option<String> {
+    let filter = ListParams::default().fields(&format!("involvedObject.uid={uid},type=Warning"));
+    let events = list_or_warn(connection, Kind::Event, filter).await;
+    let matching = events
+        .iter()
+        .filter(|event| event.data["reason"].as_str().is_some_and(|reason| reason.starts_with(reason_prefix)));
+    text(&matching.max_by_key(|event| event.data["lastTimestamp"].as_str())?.data["message"])
+}

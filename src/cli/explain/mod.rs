@@ -1,0 +1,150 @@
+pub mod gather;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use self::gather::Gathered;
+use super::{Outcome, connection, output};
+use crate::api::record::{MetricReading, Reason};
+use crate::audit::explain::{Answer, Situation, answers};
+use crate::audit::readings::readings;
+use crate::operator::accepted;
+use crate::plan::Snapshot;
+use crate::plan::contributors::{Bound, Contributors};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The policy
+    #[arg(value_parser = connection::name)]
+    name: String,
+    #[arg(short, long, default_value = "text")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Yaml,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Explanation {
+    policy: String,
+    target: String,
+    replicas: Option<u32>,
+    ready_replicas: Option<u32>,
+    answers: Vec<Answer>,
+    floor: Option<String>,
+    ceiling: Option<String>,
+    contributors: Vec<Contributor>,
+    metrics: Vec<MetricReading>,
+    next_change: Option<NextChange>,
+    findings: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Contributor {
+    part: &'static str,
+    replicas: u32,
+    reason: Reason,
+    wins: bool,
+    detail: String,
+}
+
+#[derive(Serialize)]
+struct NextChange {
+    time: Timestamp,
+    what: String,
+}
+
+pub async fn run(args: Args, flags: &connection::Flags) -> Outcome {
+    let explanation = explain(&gather::gather(&flags.connect().await?, &args.name).await?, Timestamp::now());
+    output::print(&match args.output {
+        Format::Text => text(&explanation),
+        Format::Json => output::json(&explanation)?,
+        Format::Yaml => output::yaml(&[explanation])?,
+    })
+}
+
+fn explain(gathered: &Gathered, now: Timestamp) -> Explanation {
+    let Gathered { object, target, hpa, pods, troubles } = gathered;
+    let (status, target, hpa) = (&object.status, target.as_ref(), hpa.as_ref());
+    let in_force = accepted::parse(&object.meta.name, status.stored.spec.as_ref().unwrap_or(&object.spec)).ok();
+    let wanted = in_force
+        .as_ref()
+        .zip(target)
+        .map(|(policy, target)| Contributors::gather(policy, &Snapshot { pods, ..Snapshot::of(target) }, now));
+    let wanted = wanted.unwrap_or_default();
+    let part = |part, bounds: &[Bound], winner: Bound| -> Vec<Contributor> {
+        let entry = |bound: &Bound| Contributor {
+            part,
+            replicas: bound.replicas,
+            reason: bound.reason.clone(),
+            wins: *bound == winner,
+            detail: bound.detail.clone(),
+        };
+        bounds.iter().map(entry).collect()
+    };
+    let mut contributors = part("floor", &wanted.floors, wanted.floor());
+    contributors.extend(part("ceiling", &wanted.ceilings, wanted.ceiling()));
+    let observes_only = in_force.is_some_and(|policy| policy.observes_only);
+    Explanation {
+        policy: format!("{}/{}", object.meta.namespace, object.meta.name),
+        target: format!("{} {}", object.target_kind, object.target_name),
+        replicas: target.map(|target| target.replicas),
+        ready_replicas: target.map(|target| target.status.ready_replicas),
+        answers: answers(
+            &Situation { generation: object.meta.generation, status, observes_only, target, hpa, troubles },
+            now,
+        ),
+        floor: status.floor.clone(),
+        ceiling: status.ceiling.clone(),
+        contributors,
+        metrics: hpa.zip(target).map(|(hpa, target)| readings(hpa, &target.status)).unwrap_or_default(),
+        next_change: wanted.next_change.map(|(time, what)| NextChange { time, what }),
+        findings: status.findings.clone(),
+    }
+}
+
+fn text(explanation: &Explanation) -> String {
+    let Explanation { policy, target, .. } = explanation;
+    let line = |label: &str, text: &str| format!("{label:<10}{}\n", output::printable(text));
+    let counts = explanation.replicas.zip(explanation.ready_replicas);
+    let counts = counts.map(|(replicas, ready)| format!(", {replicas} replicas, {ready} Ready")).unwrap_or_default();
+    let mut head = line("Policy:", &format!("{policy} ({target}{counts})"));
+    for (index, answer) in explanation.answers.iter().enumerate() {
+        head += &line(if index == 0 { "Why:" } else { "Also:" }, &answer.message);
+        head.extend(answer.fix.iter().map(|fix| line("  Fix:", fix)));
+    }
+    let next = explanation
+        .next_change
+        .as_ref()
+        .map_or("nothing is scheduled".into(), |next| format!("{} {}", next.time, next.what));
+    let bounds = [("Floor:", &explanation.floor), ("Ceiling:", &explanation.ceiling), ("Next:", &Some(next))];
+    let bounds = bounds.map(|(label, text)| line(label, text.as_deref().unwrap_or("none"))).concat();
+
+    let mut sections = vec![head, bounds];
+    if !explanation.contributors.is_empty() {
+        let row = |c: &Contributor| {
+            vec![c.part.into(), c.replicas.to_string(), if c.wins { "yes" } else { "" }.into(), c.detail.clone()]
+        };
+        sections.push(output::table(
+            &["PART", "REPLICAS", "WINS", "CONTRIBUTOR"],
+            explanation.contributors.iter().map(row),
+        ));
+    }
+    if !explanation.metrics.is_empty() {
+        let row = |m: &MetricReading| {
+            let wants = m.proposal.map_or("-".into(), |proposal| proposal.to_string());
+            vec![m.name.clone(), m.value.clone().unwrap_or("unknown".into()), m.target.clone(), wants]
+        };
+        sections
+            .push(output::table(&["METRIC", "PER-REPLICA", "TARGET", "WANTS"], explanation.metrics.iter().map(row)));
+    }
+    if !explanation.findings.is_empty() {
+        sections.push(explanation.findings.iter().map(|finding| output::printable(finding) + "\n").collect());
+    }
+    sections.join("\n")
+}

@@ -1,0 +1,59 @@
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::manifests::Files;
+use super::{Failure, Outcome, connection, output, targets};
+use crate::api::Problem;
+use crate::plan::Severity;
+use crate::policy::schedule::instant;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    files: Files,
+    /// The time for schedules, such as 2027-01-04T09:00:00+01:00 [default: now]
+    #[arg(long, value_parser = instant, value_name = "TIME")]
+    at: Option<Timestamp>,
+    #[arg(short, long, default_value = "yaml")]
+    output: Format,
+}
+
+#[derive(Clone, clap::ValueEnum)]
+enum Format {
+    Yaml,
+    /// A List
+    Json,
+}
+
+pub fn run(args: &Args, flags: &connection::Flags) -> Outcome {
+    let (documents, now) = (args.files.read()?, args.at.unwrap_or_else(Timestamp::now));
+    let (mut objects, mut problems, mut policies) = (Vec::new(), Vec::new(), 0);
+    for namespace in targets::sort(&documents, flags)?.values() {
+        for targets::Placed { document, item: policy } in &namespace.policies {
+            policies += 1;
+            let Some(plan) = namespace.plan(policy, now) else {
+                let message = format!(
+                    "{} {} is not among the files for this namespace; add it with -f",
+                    policy.target_kind, policy.target_name
+                );
+                problems.push(targets::describe(document, &Problem::new("spec.targetRef", message)));
+                continue;
+            };
+            for finding in plan.findings.iter().filter(|finding| finding.code.severity() > Severity::Info) {
+                let line = format!("{}: {finding}", document.place());
+                if finding.code.stalls() && !policy.observes_only { problems.push(line) } else { output::warn(&line) }
+            }
+            objects.extend(plan.objects);
+        }
+    }
+    if policies == 0 {
+        return Err("the files hold no GatewayScalingPolicy".into());
+    }
+    if !problems.is_empty() {
+        return Err(Failure(problems));
+    }
+    output::print(&match args.output {
+        Format::Yaml => output::yaml(&objects)?,
+        Format::Json => output::json(&json!({"apiVersion": "v1", "kind": "List", "items": objects}))?,
+    })
+}

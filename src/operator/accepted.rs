@@ -1,0 +1,94 @@
+//! Which spec is in force: the current one if it is valid, and else the last one that was.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::api::policy_object::{PolicyObject, SPEC_FIELD};
+use crate::api::record::PolicyVersion;
+use crate::api::status::Stored;
+use crate::api::workload::Workload;
+use crate::api::{Problem, REVISION_ANNOTATION};
+use crate::plan::{Code, Finding};
+use crate::policy::Policy;
+
+const MOST_PROBLEMS_SHOWN: usize = 10;
+
+#[derive(Default)]
+pub struct Specs {
+    /// With its generation.
+    current: Option<(i64, Result<Arc<Policy>, Vec<Problem>>)>,
+    last_valid: Option<Arc<Policy>>,
+    /// The latest write to the spec, at the generation before.
+    last_edit: Option<(String, Option<Timestamp>)>,
+    changed_by: Option<String>,
+}
+
+pub fn parse(name: &str, spec: &str) -> Result<Arc<Policy>, Vec<Problem>> {
+    Policy::read(name, serde_json::from_str(spec).unwrap_or_default()).map(Arc::new)
+}
+
+impl Specs {
+    /// The policy to plan from, and what is wrong with the current spec. A spec that is accepted is stored.
+    pub fn accept(
+        &mut self,
+        object: &PolicyObject,
+        target: Option<&Workload>,
+        stored: &mut Stored,
+        now: Timestamp,
+    ) -> (Option<Arc<Policy>>, Option<Finding>) {
+        let meta = &object.meta;
+        let current = match self.current.take().filter(|(generation, _)| *generation == meta.generation) {
+            Some((_, current)) => current,
+            None => {
+                self.changed_by = self.editor(object, now);
+                parse(&meta.name, &object.spec)
+            }
+        };
+        let problems = match (&current, target) {
+            (Err(problems), _) => problems.clone(),
+            (Ok(policy), Some(target)) => policy.misfits(target),
+            (Ok(_), None) => Vec::new(),
+        };
+        match &current {
+            Ok(policy) if problems.is_empty() && target.is_some() => {
+                let known = stored.version.take().filter(|version| version.generation == meta.generation);
+                stored.version = Some(PolicyVersion {
+                    name: meta.name.clone(),
+                    generation: meta.generation,
+                    changed_by: known.map_or_else(|| self.changed_by.clone(), |known| known.changed_by),
+                    revision: meta.annotation(REVISION_ANNOTATION).map(|revision| revision.chars().take(256).collect()),
+                });
+                stored.spec = Some(object.spec.clone());
+                self.last_valid = Some(policy.clone());
+            }
+            _ if self.last_valid.is_none() => {
+                self.last_valid = stored.spec.as_ref().and_then(|spec| parse(&meta.name, spec).ok())
+            }
+            _ => {}
+        }
+        self.current = Some((meta.generation, current));
+        (self.last_valid.clone(), invalid(&problems, stored))
+    }
+
+    /// The manager of the latest write to the spec. An edit that only removes fields leaves no trace of its own.
+    fn editor(&mut self, object: &PolicyObject, now: Timestamp) -> Option<String> {
+        let before = self.last_edit.take();
+        let edits = object.meta.owners(SPEC_FIELD).map(|manager| (manager.name.clone(), manager.time));
+        self.last_edit = edits.max_by_key(|edit| (edit.1, Some(edit) != before.as_ref()));
+        let (name, time) = self.last_edit.clone()?;
+        // Times are whole seconds, so a second edit in the same one looks like none.
+        let is_recent = time.is_some_and(|time| now.duration_since(time).as_secs() < 2);
+        (self.last_edit != before || is_recent).then_some(name)
+    }
+}
+
+fn invalid(problems: &[Problem], stored: &Stored) -> Option<Finding> {
+    let mut shown: Vec<String> = problems.iter().take(MOST_PROBLEMS_SHOWN).map(ToString::to_string).collect();
+    shown.extend(problems.len().checked_sub(MOST_PROBLEMS_SHOWN + 1).map(|more| format!("and {} more", more + 1)));
+    let fix = match &stored.version {
+        Some(version) => format!("correct the spec; until then, generation {} stays in force", version.generation),
+        None => "correct the spec".into(),
+    };
+    (!shown.is_empty()).then(|| Code::InvalidSpec.finding(shown.join("; "), fix))
+}

@@ -1,0 +1,83 @@
+//! Carries out one write of a plan.
+
+use kube::api::Patch;
+use serde_json::{Value, json};
+
+use super::Shared;
+use super::cluster::{Reply, RequestError};
+use super::world::Source;
+use crate::api::kind::Kind;
+use crate::api::workload::Workload;
+use crate::api::{MANAGER, POLICY_LABEL};
+use crate::plan::Write;
+
+pub async fn write(shared: &Shared, target: &Workload, write: &Write) -> Reply<()> {
+    let objects = |kind| shared.cluster.objects(kind, &target.meta.namespace);
+    let (target_kind, target_name) = (Kind::from(target.kind), target.meta.name.as_str());
+    let (kind, reply) = match write {
+        Write::Apply { kind, name, uid, manifest } => {
+            let mut manifest = manifest.clone();
+            if uid.is_none()
+                && let Some(existing) = objects(*kind).get(name).await?
+            {
+                // The cache may not show it yet, and never shows a ConfigMap of someone else's.
+                let label = existing.metadata.labels.as_ref().and_then(|labels| labels.get(POLICY_LABEL));
+                let is_ours = label.is_some_and(|label| {
+                    manifest.pointer("/metadata/labels").is_some_and(|l| l[POLICY_LABEL] == *label)
+                });
+                if !is_ours || *kind != Kind::ConfigMap {
+                    return Err(RequestError {
+                        code: Some(409),
+                        message: "it exists already, and may be someone else's".into(),
+                    });
+                }
+            }
+            if let (Some(uid), Some(Value::Object(metadata))) = (uid, manifest.get_mut("metadata")) {
+                metadata.insert("uid".into(), json!(uid));
+            }
+            (*kind, objects(*kind).patch(name, Patch::Apply(&manifest)).await?)
+        }
+        Write::Merge { kind, name, patch } => (*kind, objects(*kind).patch(name, Patch::Merge(patch)).await?),
+        Write::Delete { kind, name, uid } => return objects(*kind).delete(name, uid).await,
+        Write::Scale { from, to } => return scale(shared, target, *from, *to).await,
+        Write::Template { patch, .. } => {
+            (target_kind, objects(target_kind).patch(target_name, Patch::Strategic(patch)).await?)
+        }
+        Write::Disown => {
+            let Some(mut metadata) = objects(target_kind).get(target_name).await?.map(|live| live.metadata) else {
+                return Ok(());
+            };
+            let mut entries = metadata.managed_fields.take().unwrap_or_default();
+            entries.retain(|entry| entry.manager.as_deref() != Some(MANAGER) || entry.subresource.is_some());
+            let patch = json!({"metadata": {"resourceVersion": metadata.resource_version, "managedFields": entries}});
+            (target_kind, objects(target_kind).patch(target_name, Patch::Merge(&patch)).await?)
+        }
+    };
+    shared.world().update(kind, reply, Source::Reply).map_err(RequestError::other)
+}
+
+/// Writes `to` only if the count is still `from`. A version would be a poor test: it moves with every pod.
+async fn scale(shared: &Shared, target: &Workload, from: u32, to: u32) -> Reply<()> {
+    // The Scale object leaves out a count of zero.
+    let count = if from == 0 {
+        ("/metadata/resourceVersion", json!(target.meta.resource_version))
+    } else {
+        ("/spec/replicas", json!(from))
+    };
+    let operations = json!([
+        {"op": "test", "path": "/metadata/uid", "value": target.meta.uid},
+        {"op": "test", "path": count.0, "value": count.1},
+        {"op": "add", "path": "/spec/replicas", "value": to},
+    ]);
+    let patch = Patch::Json(serde_json::from_value(operations).map_err(RequestError::other)?);
+    match shared
+        .cluster
+        .objects(target.kind.into(), &target.meta.namespace)
+        .patch(&format!("{}/scale", target.meta.name), patch)
+        .await
+    {
+        // A failed test.
+        Err(RequestError { code: Some(422), message }) => Err(RequestError { code: Some(409), message }),
+        reply => reply.map(drop),
+    }
+}

@@ -1,0 +1,87 @@
+//! A policy's audit trail: each change becomes a record, an Event, a log line and a line of history.
+
+use std::collections::VecDeque;
+
+use jiff::Timestamp;
+
+use super::cluster::{Cluster, Reply};
+use super::events::Event;
+use super::records::{Backlog, catch_up};
+use super::report::add_history;
+use super::world::Assignment;
+use crate::api::record::PolicyVersion;
+use crate::api::status::{Cursor, PolicyStatus};
+use crate::audit::{Observation, Trail, flapping, history_line};
+
+#[derive(Default)]
+pub struct Journal {
+    pub trail: Trail,
+    pub backlog: Backlog,
+    fell_at: Option<Timestamp>,
+    last_time: Timestamp,
+}
+
+impl Journal {
+    /// Goes on from the last record, which may be later than the last status.
+    pub async fn resume(cluster: &Cluster, policy: &Assignment, status: &mut PolicyStatus) -> Reply<Self> {
+        let Some(mut cursor) = status.stored.trail.clone() else { return Ok(Self::default()) };
+        let missed = match catch_up(cluster, policy, &mut cursor).await {
+            // Records that are forbidden must not stop scaling.
+            Err(error) if error.code == Some(403) => Vec::new(),
+            reply => reply?,
+        };
+        for record in &missed {
+            if !status.history.contains(&history_line(record)) {
+                add_history(status, record);
+            }
+        }
+        status.stored.trail = Some(cursor.clone());
+        Ok(Self { last_time: cursor.time, trail: Trail::resume(Some(cursor)), ..Self::default() })
+    }
+
+    pub fn observe(&mut self, observations: VecDeque<(Timestamp, Observation)>, status: &mut PolicyStatus) {
+        observations.into_iter().for_each(|(time, observation)| self.trail.observe(observation, time));
+        if let Some(origin) = self.trail.take_origin() {
+            let sequence = status.stored.trail.as_ref().map_or(0, |cursor| cursor.sequence);
+            status.stored.trail = Some(Cursor { sequence, ..origin });
+        }
+    }
+
+    /// Takes the changes that are settled. `version` is the policy that was in force for them.
+    pub fn settle(
+        &mut self,
+        policy: &Assignment,
+        version: &PolicyVersion,
+        status: &mut PolicyStatus,
+        now: Timestamp,
+    ) -> Vec<Event> {
+        let mut events = Vec::new();
+        for mut change in self.trail.settled(now) {
+            // The HPA's clock and ours may differ, and readers sort by time.
+            change.time = change.time.max(self.last_time);
+            self.last_time = change.time;
+            let record = change.record(version);
+            tracing::info!(
+                namespace = policy.namespace,
+                policy = policy.name,
+                time = %record.time,
+                from = record.from,
+                to = record.to,
+                cause = ?record.cause.kind,
+                causeName = record.cause.name,
+                limitedBy = record.limited_by.as_ref().map(|limit| tracing::field::debug(limit.kind)),
+                evidence = ?record.evidence,
+                generation = version.generation,
+                changedBy = version.changed_by,
+                revision = version.revision,
+                detail = record.message,
+                "scaled"
+            );
+            events.push(Event::normal("Scaled", format!("{} -> {}: {}", record.from, record.to, record.message)));
+            add_history(status, &record);
+            flapping::note(&mut status.stored.dips, &mut self.fell_at, &change);
+            self.backlog.push(change, version.clone());
+        }
+        events
+    }
+}

@@ -1,0 +1,118 @@
+//! Turns the outcome of a reconcile into a status. The same outcome gives the same status, so rest means no writes.
+
+use jiff::Timestamp;
+
+use super::events::Event;
+use crate::api::autoscaler::Autoscaler;
+use crate::api::record::RecordSpec;
+use crate::api::status::{Condition, PolicyStatus};
+use crate::audit::history_line;
+use crate::plan::{Code, Finding, Plan, Severity};
+use crate::policy::time::{after, whole_seconds};
+
+const HISTORY_LENGTH: usize = 20;
+
+pub struct Outcome {
+    pub generation: i64,
+    pub observes_only: bool,
+    pub findings: Vec<Finding>,
+    /// A request that keeps failing.
+    pub failure: Option<String>,
+}
+
+pub fn add_history(status: &mut PolicyStatus, record: &RecordSpec) {
+    status.history.insert(0, history_line(record));
+    status.history.truncate(HISTORY_LENGTH);
+}
+
+pub fn set_envelope(status: &mut PolicyStatus, plan: Option<&Plan>) {
+    // A policy that is stalled by a rival has no envelope to show.
+    let plan = plan.filter(|plan| {
+        plan.memory.is_some()
+            || plan.findings.iter().any(|f| f.code == Code::WouldChange)
+            || !plan.findings.iter().any(|f| f.code.stalls())
+    });
+    let envelope = plan.map(|plan| &plan.envelope);
+    status.min_replicas = envelope.map(|envelope| envelope.floor.replicas);
+    status.max_replicas = envelope.map(|envelope| envelope.ceiling.replicas);
+    status.floor = envelope.map(|envelope| envelope.floor.to_string());
+    status.ceiling = envelope.map(|envelope| envelope.ceiling.to_string());
+    status.holds = plan.iter().flat_map(|plan| &plan.contributors.holds).map(ToString::to_string).collect();
+}
+
+/// The HPA does not say when its window began, so this is counted from when it first said that it was waiting.
+pub fn set_stabilization(status: &mut PolicyStatus, hpa: Option<&Autoscaler>, now: Timestamp) {
+    let window = hpa.and_then(|hpa| match hpa.reason("AbleToScale") {
+        "ScaleUpStabilized" => Some(hpa.window_seconds(true)),
+        "ScaleDownStabilized" if hpa.status.current_replicas > hpa.spec.min_replicas => Some(hpa.window_seconds(false)),
+        _ => None,
+    });
+    status.stabilized_until = window.map(|window| {
+        let latest = whole_seconds(after(now, window));
+        status.stabilized_until.map_or(latest, |until| until.min(latest))
+    });
+}
+
+pub fn conclude(status: &mut PolicyStatus, mut outcome: Outcome, now: Timestamp) {
+    outcome.findings.sort_by_key(|finding| finding.code);
+    // A rival is what a policy that only observes is there to look at.
+    let stalls = |code: Code| code.stalls() && (!outcome.observes_only || code == Code::InvalidSpec);
+    let stalled = outcome.findings.iter().find(|finding| stalls(finding.code));
+    let missing = outcome.findings.iter().find(|finding| finding.code == Code::TargetNotFound);
+    let (abnormal, reason, message) = match (stalled, missing, outcome.failure) {
+        (Some(finding), ..) => (Some("Stalled"), finding.code.to_string(), finding.message.clone()),
+        (_, Some(finding), _) => (Some("Reconciling"), finding.code.to_string(), finding.message.clone()),
+        (.., Some(failure)) => (Some("Reconciling"), "RequestFailed".into(), failure),
+        _ if outcome.observes_only => (None, "Observing".into(), "the policy is valid, and changes nothing".into()),
+        _ => (None, "Enforced".into(), "the HPA holds the floor and the ceiling".into()),
+    };
+    let condition = |kind: &str, holds: bool| {
+        let value = if holds { "True" } else { "False" };
+        let unchanged = status.condition(kind).filter(|old| old.status == value);
+        Condition {
+            kind: kind.into(),
+            status: value.into(),
+            reason: reason.clone(),
+            message: message.clone(),
+            observed_generation: outcome.generation,
+            last_transition_time: unchanged.map_or(whole_seconds(now), |old| old.last_transition_time),
+        }
+    };
+    status.conditions = [condition("Ready", abnormal.is_none())]
+        .into_iter()
+        .chain(abnormal.map(|kind| condition(kind, true)))
+        .collect();
+    status.observed_generation = outcome.generation;
+    // Text from the cluster must not reach a terminal as control codes.
+    status.findings =
+        outcome.findings.iter().map(|finding| finding.to_string().replace(char::is_control, " ")).collect();
+    status.finding_codes = outcome.findings.iter().map(|finding| finding.code.to_string()).collect();
+    status.finding_codes.dedup();
+}
+
+/// What has changed between two statuses that deserves an Event.
+pub fn news(old: &PolicyStatus, new: &PolicyStatus, findings: &[Finding]) -> Vec<Event> {
+    let mut parts = Vec::new();
+    let bounds = [
+        ("floor", old.min_replicas, new.min_replicas, &new.floor),
+        ("ceiling", old.max_replicas, new.max_replicas, &new.ceiling),
+    ];
+    for (name, before, after, text) in bounds {
+        if let Some(text) = text.as_ref().filter(|_| before != after) {
+            parts.push(format!("{name} {}{text}", before.map(|before| format!("{before} -> ")).unwrap_or_default()));
+        }
+    }
+    parts.extend(new.holds.iter().filter(|hold| !old.holds.contains(hold)).map(|hold| format!("holding {hold}")));
+    parts.extend(
+        old.holds.iter().filter(|hold| !new.holds.contains(hold)).map(|hold| format!("no longer holding {hold}")),
+    );
+    let envelope = (!parts.is_empty()).then(|| Event::normal("EnvelopeChanged", parts.join("; ")));
+    let is_new =
+        |finding: &&Finding| finding.code.severity() == Severity::Error && !old.findings.contains(&finding.to_string());
+    let errors = findings.iter().filter(is_new).map(|f| Event {
+        warning: true,
+        reason: f.code.to_string(),
+        message: f.message.clone(),
+    });
+    envelope.into_iter().chain(errors).collect()
+}
