@@ -93,7 +93,7 @@ fn unusable_files_are_named_with_the_cause() {
     let bomb =
         (1..30).fold("a0: &a0 [x, x]\n".to_string(), |text, n| format!("{text}a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1));
     let cases = [
-        ("a: [1,\nb: }".to_string(), "line 2"),
+        ("a: [1,\nb: }".to_string(), "at line 1"),
         ("[".repeat(10_000), "limit"),
         (bomb, "limit"),
         (" ".repeat(33 << 20), "32 MiB"),

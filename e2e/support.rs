@@ -61,7 +61,7 @@ impl Scenario {
 
     pub fn add_gateway(&self, replicas: u32) {
         self.set_metric("queue", replicas * 10);
-        self.apply(&fixtures::deployment("web", replicas));
+        self.apply(&fixtures::deployment("web", replicas.into()));
         self.wait_ready("web", replicas.into());
     }
 

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::Snapshot;
 use crate::api::pod::Pod;
 use crate::api::record::{Reason, ReasonKind};
+use crate::api::spec::TargetKind;
 use crate::policy::Policy;
 use crate::policy::fit::max_surge;
 use crate::policy::quota::Quota;
@@ -139,7 +140,8 @@ pub fn count(pods: &[Pod], matches: impl Fn(&Pod) -> bool) -> u32 {
 fn quota_ceiling(quota: &Quota, snapshot: &Snapshot) -> Bound {
     let (target, reason) = (snapshot.target, ReasonKind::Quota.named(&quota.name));
     let settled = quota.ceiling(max_surge(target)).max(1);
-    let extra = extra_pods(snapshot.pods, target.replicas);
+    // A StatefulSet makes no pod while its namesake drains.
+    let extra = if target.kind == TargetKind::StatefulSet { 0 } else { extra_pods(snapshot.pods, target.replicas) };
     // Pods that drain stop growth, but are no reason to remove more.
     let room = quota.pods().saturating_sub(extra).max(target.replicas).max(1);
     let detail = format!("{reason}: {}", quota.working(max_surge(target)));
