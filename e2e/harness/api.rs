@@ -32,7 +32,7 @@ pub enum Kind {
 
 impl Kind {
     /// The kind's objects in `namespace`, which cluster-scoped kinds ignore.
-    fn collection(self, namespace: &str) -> Request {
+    pub fn collection(self, namespace: &str) -> Request {
         let scope = format!("namespaces/{namespace}");
         Request::new(match self {
             Self::ApiService => "/apis/apiregistration.k8s.io/v1/apiservices".into(),

@@ -138,12 +138,16 @@ impl Process {
         self.child.wait().ok();
     }
 
+    pub fn signal(&self, name: &str) {
+        shell(r#"kill -s "$1" "$2""#).args([name, &self.pid().to_string()]).status().expect("start sh");
+    }
+
     /// Sends SIGTERM, and waits.
     #[track_caller]
     pub fn terminate(&mut self) -> ExitStatus {
         // Once a child has been reaped, its id may belong to another process.
         if self.is_running() {
-            shell(r#"kill -TERM "$1""#).arg(self.pid().to_string()).status().expect("start sh");
+            self.signal("TERM");
         }
         wait("an exit after SIGTERM", || self.exit_status())
     }

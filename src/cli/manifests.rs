@@ -97,7 +97,9 @@ fn parse(path: &Path) -> Result<Vec<Document>, String> {
         },
     };
     let parsed: Vec<Spanned<Value>> =
-        serde_saphyr::from_str_multiple_with_options(&text, options).map_err(|error| format!("{file}: {error}"))?;
+        serde_saphyr::from_str_multiple_with_options(&text, options).map_err(|error| {
+            format!("{file}: {error}").replace("budget breached", "past a limit on size, nesting or aliases")
+        })?;
     let mut documents = Vec::new();
     for Spanned { value, referenced, .. } in parsed {
         documents.extend(items(value).into_iter().map(|value| Document {

@@ -1,0 +1,25 @@
+//! Benchmarks. They print figures and judge no time. `make bench` runs them, one at a time, on a release build.
+
+mod history;
+
+use std::time::Duration;
+
+use futures::StreamExt;
+use serde_json::Value;
+
+use crate::harness::{Kind, Scenario};
+
+/// The value below which `share` of the samples lie.
+fn quantile(samples: &[Duration], share: f64) -> Duration {
+    let mut sorted = samples.to_vec();
+    sorted.sort();
+    sorted[((sorted.len() as f64 * share).ceil() as usize).clamp(1, sorted.len()) - 1]
+}
+
+fn create_all(s: &Scenario, kind: Kind, objects: impl Iterator<Item = Value>) {
+    let api = s.cluster.api();
+    let requests = objects
+        .map(|object| kind.collection(&s.namespace).create(&Default::default(), object.to_string().into()).unwrap());
+    let replies = futures::stream::iter(requests).map(|request| api.client.request_text(request)).buffer_unordered(8);
+    api.runtime.block_on(replies.for_each(|reply| async { drop(reply.unwrap()) }));
+}

@@ -1,0 +1,242 @@
+//! One record for each replica change, with the right cause.
+
+use serde_json::{Value, json};
+
+use crate::fixtures;
+use crate::harness::{Cluster, ClusterOptions, Kind, Scenario};
+use crate::support::{one_off, policy, summary};
+
+/// Each round is six changes, and moves only one metric at a time, so that no HPA sync sees half a step.
+fn metrics_take_turns(rounds: usize) {
+    let s = Scenario::with_gateway("turns", 2);
+    s.set_metrics(&[("qa", 20), ("qb", 10), ("qc", 10)]);
+    let operator = s.operator();
+    s.set_policy(
+        "bounds: {minReplicas: 1, maxReplicas: 20}
+metrics:
+- {name: a, external: {metric: qa}, target: 10}
+- {name: b, external: {metric: qb}, target: 10}
+- {name: c, object: {metric: qc, describedObject: {kind: Service, name: web}}, target: 10}",
+    );
+    s.wait_bounds(1, 20);
+
+    let (mut order, mut count, mut expected) = (["a", "b", "c"], 2, Vec::new());
+    for _ in 0..rounds {
+        let [x, y, z] = order;
+        for (moved, wants, to, winner) in
+            [(x, 4, 4, x), (y, 7, 7, y), (z, 11, 11, z), (z, 1, 7, y), (y, 1, 4, x), (x, 2, 2, x)]
+        {
+            s.set_metric(&format!("q{moved}"), wants * 10);
+            s.wait_ready("web", to);
+            expected.push(format!("{count}->{to} Metric/{winner}"));
+            count = to;
+        }
+        order.rotate_left(1);
+    }
+
+    s.wait_until("every record", || s.records().len() >= expected.len());
+    assert_eq!(s.wait_trail(2), expected);
+    s.wait_until("an Event for each", || {
+        s.list(Kind::Event).iter().filter(|event| event["reason"] == "Scaled").count() == expected.len()
+    });
+    let logged = operator
+        .log()
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap())
+        .filter(|line| line["message"] == "scaled")
+        .count();
+    assert_eq!((logged, s.status()["history"].as_array().unwrap().len()), (expected.len(), expected.len().min(20)));
+    assert_eq!(s.records()[1]["metrics"][1], json!({"name": "b", "value": "17.5", "target": "10", "proposal": 7}));
+    assert!(s.wait_finding("Flapping").contains("stabilizationWindowSeconds: 60"));
+}
+
+#[test]
+fn quick_changes_each_get_the_right_record() {
+    metrics_take_turns(4);
+}
+
+#[test]
+#[ignore = "the long form of quick_changes_each_get_the_right_record"]
+fn long_sixty_quick_changes_give_sixty_records() {
+    metrics_take_turns(10);
+}
+
+#[test]
+fn each_contributor_is_named_as_a_cause() {
+    let warm =
+        "capacity: {perReplica: {rps: 10}}\nbounds: {minReplicas: 2, maxReplicas: 20, warm: {demand: {rps: 40}}}";
+    let (s, _operator) = Scenario::managed("causes", 1, "bounds: {minReplicas: 2, maxReplicas: 20}");
+    s.wait_trail(2);
+    s.set_policy(warm);
+    s.wait_trail(4);
+    let peak = format!("{warm}\n{}", one_off("peak", -60, 3600, "minReplicas: 8"));
+    s.set_policy(&peak);
+    s.wait_trail(8);
+    s.drive_to(12);
+    s.set_policy(&format!("{peak}\nquotas: [{{name: db, limit: 20, perReplica: 1}}]"));
+
+    let expected =
+        ["1->2 Bounds/minReplicas", "2->4 Warm", "4->8 Schedule/peak", "8->12 Metric/backlog", "12->10 Quota/db"];
+    assert_eq!(s.wait_trail(10), expected);
+    let event = "floor 4 -> 8 (schedule peak until ";
+    assert!(s.list(Kind::Event).iter().any(|e| e["message"].as_str().unwrap().starts_with(event)));
+}
+
+#[test]
+fn a_change_that_was_cut_short_says_by_what() {
+    let behavior = "behavior:
+  scaleUp: {policies: [{type: Pods, value: 4, periodSeconds: 600}]}
+  scaleDown: {stabilizationWindowSeconds: 6, policies: [{type: Pods, value: 100, periodSeconds: 1}]}";
+    let (s, _operator) = Scenario::managed("cut-short", 4, behavior);
+    s.wait_bounds(1, 20);
+    s.set_metric("queue", 150);
+    s.wait_ready("web", 8);
+    s.set_metric("queue", 50);
+    s.wait_hpa_syncs(3);
+    s.set_metric("queue", 20);
+
+    assert_eq!(
+        s.wait_trail(2),
+        ["4->8 Metric/backlog RateLimit", "8->5 Metric/backlog Stabilization", "5->2 Metric/backlog"]
+    );
+}
+
+#[test]
+fn a_record_says_whose_policy_it_was() {
+    let (s, _operator) = Scenario::managed("whose", 1, "{}");
+    let mut edited: Value = serde_json::from_str(&policy("bounds: {minReplicas: 2, maxReplicas: 9}")).unwrap();
+    edited["metadata"]["annotations"] = json!({"gatescale.dev/revision": "4f2a9c1"});
+    let args = ["apply", "--server-side", "--force-conflicts", "--field-manager=kustomize-controller", "-f", "-"];
+    assert!(s.run(&crate::harness::tools::kubectl(), &args, &edited.to_string()).status.success());
+
+    s.wait_trail(2);
+    let expected = json!({"name": "edge", "generation": 2, "changedBy": "kustomize-controller", "revision": "4f2a9c1"});
+    assert_eq!(s.records()[0]["policy"], expected);
+}
+
+#[test]
+fn other_writers_are_external_and_a_rollout_is_no_change() {
+    let (s, _operator) = Scenario::managed("external", 3, "{}");
+    s.wait_bounds(1, 20);
+    s.kubectl(&["scale", "deployment/web", "--replicas=7"]);
+    s.wait_trail(3);
+    s.wait_ready("web", 3);
+    s.apply(&fixtures::deployment("web", 9));
+    s.wait_until("two more records", || s.records().len() == 4);
+    s.wait_ready("web", 3);
+
+    // A hold keeps the HPA from taking a rollout's surge pod for a reason to scale.
+    s.set_policy("bounds: {minReplicas: 3, maxReplicas: 3}");
+    s.kubectl(&["rollout", "restart", "deployment/web"]);
+    s.wait_ready("web", 3);
+    s.wait_hpa_syncs(2);
+
+    let expected = [
+        "3->7 External/kubectl",
+        "7->3 Metric/backlog",
+        "3->9 External/kubectl-client-side-apply",
+        "9->3 Metric/backlog",
+    ];
+    assert_eq!(s.wait_trail(3), expected);
+}
+
+fn change_unseen(s: &Scenario, counts: [u32; 2]) {
+    for count in counts {
+        s.set_metric("queue", count * 10);
+        s.wait_ready("web", count.into());
+        s.wait_hpa_syncs(3);
+    }
+}
+
+#[test]
+fn changes_while_the_operator_is_down_leave_no_hole() {
+    let (s, operator) = Scenario::managed("down", 1, "{}");
+    s.drive_to(2);
+    drop(operator);
+    change_unseen(&s, [5, 8]);
+    let operator = s.operator();
+    s.wait_trail(8);
+    drop(operator);
+    change_unseen(&s, [12, 8]);
+    change_unseen(&s, [12, 8]);
+    let _operator = s.operator();
+    s.wait_until("the round trip to be noticed", || s.records().len() == 3);
+
+    assert_eq!(
+        s.drive_to(3),
+        ["1->2 Metric/backlog", "2->8 Unknown Inferred", "8->8 Unknown Inferred", "8->3 Metric/backlog"]
+    );
+}
+
+#[test]
+fn a_broken_watch_leaves_no_hole() {
+    let cluster = Cluster::start(ClusterOptions::default());
+    let s = Scenario::on(&cluster, "broken-watch");
+    s.add_gateway(1);
+    let operator = s.operator();
+    s.set_policy("{}");
+    s.drive_to(2);
+
+    // A restarted API server has no history from before its start, so the operator must list again.
+    operator.signal("STOP");
+    cluster.restart_api_server();
+    change_unseen(&s, [5, 8]);
+    cluster.restart_api_server();
+    operator.signal("CONT");
+    s.wait_trail(8);
+
+    let trail = s.drive_to(3);
+    assert_eq!(trail[..2], ["1->2 Metric/backlog", "2->8 Unknown Inferred"]);
+    assert!(trail.len() == 3 && trail[2].starts_with("8->3 Metric"), "{trail:?}");
+}
+
+#[test]
+fn records_wait_while_they_cannot_be_written() {
+    let (s, _operator) = Scenario::managed("unwritable", 1, "{}");
+    s.kubectl(&["create", "quota", "none", "--hard=count/scalingrecords.gatescale.dev=0"]);
+    s.wait_until("the quota to count", || {
+        s.kubectl(&["get", "quota", "none", "-o=jsonpath={.status.used}"]).contains("scalingrecords")
+    });
+    for count in [3, 6] {
+        s.set_metric("queue", count * 10);
+        s.wait_ready("web", count);
+    }
+    assert!(s.wait_finding("RecordsNotWritten").contains("exceeded quota"));
+    s.set_policy("bounds: {minReplicas: 8, maxReplicas: 20}");
+    s.wait_ready("web", 8);
+
+    s.kubectl(&["delete", "quota", "none"]);
+
+    assert_eq!(s.wait_trail(8), ["1->3 Metric/backlog", "3->6 Metric/backlog", "6->8 Bounds/minReplicas"]);
+    s.wait_until("the finding to clear", || s.finding("RecordsNotWritten").is_none());
+}
+
+pub fn record(name: &str, policy: &str, hours_ago: i64) -> Value {
+    let time = jiff::Timestamp::from_second(jiff::Timestamp::now().as_second() - hours_ago * 3600).unwrap();
+    json!({
+        "apiVersion": "gatescale.dev/v1alpha1", "kind": "ScalingRecord",
+        "metadata": {"name": name, "labels": {"gatescale.dev/policy": policy}},
+        "spec": {"time": time, "from": 4, "to": 6, "cause": {"type": "Metric", "name": "inflight"}, "evidence": "Observed",
+            "policy": {"name": policy, "generation": 3, "changedBy": "kustomize-controller", "revision": "4f2a9c1"},
+            "metrics": [{"name": "inflight", "value": "300", "target": "210", "proposal": 6}],
+            "message": "metric inflight 300 per replica, target 210; generation 3"},
+    })
+}
+
+#[test]
+fn records_cannot_be_edited_and_are_pruned_only_past_their_limits() {
+    let s = Scenario::new("prune");
+    for (name, policy, hours_ago) in [("a1", "a", 1), ("a2", "a", 2), ("a3", "a", 3), ("b1", "b", 47), ("b2", "b", 49)]
+    {
+        s.apply(&record(name, policy, hours_ago).to_string());
+    }
+    assert!(s.try_patch(Kind::Record, "a1", json!({"spec": {"to": 7}})).unwrap_err().contains("cannot be changed"));
+    assert_eq!(summary(&s.spec_of(Kind::Record, "a1")), "4->6 Metric/inflight");
+
+    let _operator = s.operator_with(&["--record-max-age=2d", "--record-max-count=2"]);
+
+    s.wait_until("pruning", || s.records().len() <= 3);
+    let names: Vec<Value> =
+        s.list(Kind::Record).into_iter().map(|mut record| record["metadata"]["name"].take()).collect();
+    assert_eq!(names, ["a1", "a2", "b1"]);
+}
