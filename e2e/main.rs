@@ -2,6 +2,7 @@
 
 mod children;
 mod control_plane;
+mod demo;
 mod fixtures;
 mod harness;
 mod invalid;
