@@ -1,11 +1,14 @@
 # End-to-end tests mostly wait, so more of them run at once than there may be cores.
 TEST_THREADS ?= 6
-SCRIPTS := .ci/run e2e/fetch-tools
+# `make install` writes to $(PREFIX)/bin.
+PREFIX ?= $(or $(CARGO_INSTALL_ROOT),$(CARGO_HOME),$(HOME)/.cargo)
+INSTALL_FLAGS ?=
+SCRIPTS := .ci/run e2e/fetch-tools e2e/install-check config/kubectl_complete-gatescale
 
-.PHONY: help test lint crds demo
+.PHONY: help test lint crds demo install install-check
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 test: ## Run all tests, on a real Kubernetes control plane where they need one
 	cargo test --locked -- --test-threads=$(TEST_THREADS)
@@ -20,5 +23,13 @@ crds: ## Generate crds/ from the Rust types
 	mkdir -p crds
 	cargo run --locked -q -- crds > crds/gatescale.dev.yaml
 
-demo: ## Watch the operator scale a gateway on a real control plane
-	cargo test --locked --test e2e -- --ignored --exact --nocapture demo::demo
+demo: ## Watch the operator scale a gateway on a real control plane; KEEP=1 leaves it up
+	@KEEP="$(KEEP)" cargo test --locked --test e2e -- --ignored --exact --nocapture --quiet --test-threads=1 demo::demo
+
+install: ## Install gatescale, also as a kubectl plugin with completion
+	cargo install --locked --path . --root "$(PREFIX)" $(INSTALL_FLAGS)
+	ln -sf gatescale "$(PREFIX)/bin/kubectl-gatescale"
+	install -m 755 config/kubectl_complete-gatescale "$(PREFIX)/bin/"
+
+install-check: ## Install from the packaged crate and from Git, and test both
+	e2e/install-check
