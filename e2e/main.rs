@@ -3,6 +3,7 @@
 mod bench;
 mod children;
 mod control_plane;
+mod demo;
 mod explain;
 mod fixtures;
 mod harness;
