@@ -43,13 +43,20 @@ pub struct Manager {
     pub applies: bool,
     pub through_scale: bool,
     pub time: Option<Timestamp>,
-    owned: Vec<&'static str>,
+    /// Each field, with the key that its `*` stands for.
+    owned: Vec<(&'static str, Box<str>)>,
 }
 
 impl Manager {
     /// Whether it owns `field`, one of the paths that `Meta::read` was given.
     pub fn owns(&self, field: &str) -> bool {
-        self.owned.contains(&field)
+        self.owned.iter().any(|(owned, _)| *owned == field)
+    }
+
+    /// The same, for the list entry or map key that `name` identifies.
+    pub fn owns_entry(&self, field: &str, name: &str) -> bool {
+        let is_named = |key: &str| key.strip_prefix("f:") == Some(name) || key.contains(&format!(":\"{name}\""));
+        self.owned.iter().any(|(owned, key)| *owned == field && is_named(key))
     }
 
     pub fn is_ours(&self) -> bool {
@@ -63,18 +70,25 @@ impl Manager {
             applies: entry.operation.as_deref() == Some("Apply"),
             through_scale: entry.subresource.as_deref() == Some("scale"),
             time: entry.time.as_ref().map(|time| time.0),
-            owned: fields.iter().copied().filter(|field| holds(tree, field)).collect(),
+            owned: fields
+                .iter()
+                .flat_map(|field| matches(tree, field).into_iter().map(|key| (*field, key.into())))
+                .collect(),
         }
     }
 }
 
-/// Whether a `fieldsV1` tree holds a dotted path, where `*` is any list entry.
-fn holds(tree: &Value, path: &str) -> bool {
+/// One item for each place where a `fieldsV1` tree holds a dotted path: the key that `*` matched, if the path has one.
+fn matches<'a>(tree: &'a Value, path: &str) -> Vec<&'a str> {
     let (step, rest) = path.split_once('.').unwrap_or((path, ""));
-    let mut children = tree.as_object().into_iter().flatten();
-    children.any(|(key, child)| {
-        (step == "*" || key.strip_prefix("f:") == Some(step)) && (rest.is_empty() || holds(child, rest))
-    })
+    let below = |child| if rest.is_empty() { vec![""] } else { matches(child, rest) };
+    match step {
+        "*" => {
+            let children = tree.as_object().into_iter().flatten().filter(|(key, _)| *key != ".");
+            children.filter(|(_, child)| !below(child).is_empty()).map(|(key, _)| key.as_str()).collect()
+        }
+        _ => tree.get(format!("f:{step}")).map(below).unwrap_or_default(),
+    }
 }
 
 impl Meta {

@@ -10,6 +10,7 @@ use super::spec::TargetKind;
 use super::status::PolicyStatus;
 
 pub const SPEC_FIELD: &str = "spec";
+pub const ANNOTATION_FIELD: &str = "metadata.annotations.*";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct PolicyObject {
@@ -23,11 +24,16 @@ pub struct PolicyObject {
 }
 
 impl PolicyObject {
+    /// It has never been in force, and will not be until it is edited.
+    pub fn is_void(&self) -> bool {
+        self.status.stored.spec.is_none() && self.status.condition("Stalled").is_some_and(|c| c.reason == "InvalidSpec")
+    }
+
     pub fn read(object: &DynamicObject) -> Self {
         let spec = &object.data["spec"];
         let unseen = || PolicyStatus { observed_generation: -1, ..PolicyStatus::default() };
         Self {
-            meta: Meta::read(&object.metadata, &[SPEC_FIELD]),
+            meta: Meta::read(&object.metadata, &[SPEC_FIELD, ANNOTATION_FIELD]),
             target_kind: decode(spec["targetRef"]["kind"].clone()).unwrap_or_default(),
             target_name: spec["targetRef"]["name"].as_str().unwrap_or_default().into(),
             observes_only: spec["mode"] == "Observe",

@@ -108,7 +108,7 @@ impl fmt::Display for Reason {
             ReasonKind::Wake => "wake",
             ReasonKind::External => "external write",
             ReasonKind::Unknown => "unknown cause",
-            ReasonKind::RateLimit => "the rate limit",
+            ReasonKind::RateLimit => "the scaling rate",
             ReasonKind::Stabilization => "the stabilization window",
         })?;
         match (&self.name, self.kind) {

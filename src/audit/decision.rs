@@ -1,26 +1,38 @@
 //! Reads the one version of an HPA's status that holds a decision.
 
+use jiff::Timestamp;
+
 use super::Attribution;
 use super::readings::{readings, winner};
 use crate::api::autoscaler::Autoscaler;
 use crate::api::record::{Evidence, MetricReading, Reason, ReasonKind};
 use crate::api::workload::WorkloadStatus;
 use crate::plan::envelope::Reasons;
+use crate::policy::time::after;
 
 /// What the HPA's earlier versions showed, and its decision does not.
 #[derive(Clone, Debug, Default)]
 pub struct Background {
     /// The last winner for each recent proposal, newest last.
-    winners: Vec<(u32, String, Vec<MetricReading>)>,
+    winners: Vec<Winner>,
     /// A floor that held the count until it was lowered.
     released: Option<(u32, Reason)>,
     was_stabilized: bool,
 }
 
+#[derive(Clone, Debug)]
+struct Winner {
+    proposal: u32,
+    name: String,
+    readings: Vec<MetricReading>,
+    /// When another took its place. The HPA writes no status while nothing changes.
+    until: Option<Timestamp>,
+}
+
 const REMEMBERED_WINNERS: usize = 32;
 
 impl Background {
-    pub fn note(&mut self, before: Option<&Autoscaler>, hpa: &Autoscaler, pods: &WorkloadStatus) {
+    pub fn note(&mut self, before: Option<&Autoscaler>, hpa: &Autoscaler, pods: &WorkloadStatus, now: Timestamp) {
         if let Some(before) = before.filter(|before| hpa.spec.min_replicas < before.spec.min_replicas) {
             let was_held = before.reason("ScalingLimited") == "TooFewReplicas";
             let floor =
@@ -29,6 +41,10 @@ impl Background {
                 self.released = floor.map(|floor| (before.spec.min_replicas, floor));
             }
         }
+        let window = hpa.window_seconds(true).max(hpa.window_seconds(false));
+        self.winners.iter_mut().for_each(|winner| winner.until = winner.until.or(Some(now)));
+        // A window's last proposal is still wanted at the sync after it.
+        self.winners.retain(|winner| winner.until.is_some_and(|until| after(until, window + 1) >= now));
         if is_decision(hpa) {
             return;
         }
@@ -39,9 +55,9 @@ impl Background {
         }
         let readings = readings(hpa, pods);
         if let Some((proposal, name)) = winner(hpa, &readings).and_then(|w| Some((w.proposal?, w.name.clone()))) {
-            self.winners.retain(|(earlier, ..)| *earlier != proposal);
+            self.winners.retain(|earlier| earlier.proposal != proposal);
             self.winners.drain(..self.winners.len().saturating_sub(REMEMBERED_WINNERS));
-            self.winners.push((proposal, name, readings));
+            self.winners.push(Winner { proposal, name, readings, until: None });
         }
     }
 }
@@ -94,8 +110,8 @@ pub fn attribute(hpa: &Autoscaler, pods: &WorkloadStatus, background: &Backgroun
         winner.and_then(|w| w.proposal).is_some_and(|wanted| if to > from { wanted > to } else { wanted < to });
     if why.limited_by.is_none() && falls_short && hpa.window_seconds(to > from) > 0 {
         // The count is an earlier proposal that was still in the window, and maybe another metric's.
-        match background.winners.iter().find(|(proposal, ..)| *proposal == to) {
-            Some((_, name, metrics)) => {
+        match background.winners.iter().find(|winner| winner.proposal == to && background.was_stabilized) {
+            Some(Winner { name, readings: metrics, .. }) => {
                 (why.cause, why.metrics) = (ReasonKind::Metric.named(name), metrics.clone());
                 why.limited_by = Some(ReasonKind::Stabilization.unnamed());
             }
@@ -106,7 +122,8 @@ pub fn attribute(hpa: &Autoscaler, pods: &WorkloadStatus, background: &Backgroun
         }
     }
     if let Some((_, floor)) = background.released.as_ref().filter(|(held_at, _)| *held_at == from && to < from) {
-        (why.cause, why.remark) = (floor.clone(), format!(" no longer needs {from}"));
+        (why.cause, why.remark) =
+            (floor.clone(), if floor.kind == ReasonKind::Schedule { " ended" } else { " was lowered" }.into());
     }
     why
 }

@@ -61,16 +61,22 @@ pub fn answers(situation: &Situation, now: Timestamp) -> Vec<Answer> {
         return answers;
     }
     answers.extend(about_pods(situation.troubles, target));
+    let verdict = situation.hpa.and_then(|hpa| about_autoscaler(hpa, target, situation.status, now));
+    // What stops growth comes before what only stops shrinking.
+    let wants_more = |hpa: &Autoscaler| {
+        hpa.reason("ScalingActive") == "ValidMetricFound"
+            && ["TooManyReplicas", "ScaleUpLimit"].contains(&hpa.reason("ScalingLimited"))
+    };
+    let (first, last) = if situation.hpa.is_some_and(wants_more) { (verdict, None) } else { (None, verdict) };
+    answers.extend(first);
     let holds = situation.status.holds.iter();
     answers.extend(
         holds.map(|hold| {
             answer("Held", format!("a hold stops {hold}"), "wait for it to end, or use gatescale override")
         }),
     );
-    if let Some(hpa) = situation.hpa {
-        answers.extend(missing_metric(hpa, situation.troubles));
-        answers.extend(about_autoscaler(hpa, target, situation.status, now));
-    }
+    answers.extend(situation.hpa.and_then(|hpa| missing_metric(hpa, situation.troubles)));
+    answers.extend(last);
     answers
 }
 
@@ -147,6 +153,9 @@ fn about_autoscaler(hpa: &Autoscaler, target: &Workload, status: &PolicyStatus, 
             "the HPA has not run yet",
             "wait for its first sync, 15 s by default",
         ));
+    }
+    if let Some(failure) = hpa.condition("AbleToScale").filter(|condition| condition.status == "False") {
+        return Some(answer("AutoscalerFailing", &failure.message, "mend what refuses the HPA's request"));
     }
     let readings = readings(hpa, &target.status);
     let winner = winner(hpa, &readings)?;

@@ -121,3 +121,12 @@ fn flapping_names_the_window_that_would_have_prevented_it() {
     assert_eq!(flapping::forget(&mut dips, second(3670)), Some(second(4230)));
     assert!(flapping::finding(&dips, 300).is_none());
 }
+
+#[test]
+fn a_target_that_is_made_again_continues_the_chain() {
+    let Observation::Target { target: new, .. } = target(1, 1, 1, "helm") else { panic!() };
+    let mut new = Arc::unwrap_or_clone(new);
+    new.meta.uid = "u2".into();
+    let observations = vec![target(7, 20, 20, HPA), Observation::Target { target: Arc::new(new), listed: false }];
+    assert_eq!(lines(observations, 0), ["20 -> 1 external write: the target was made again (inferred)"]);
+}

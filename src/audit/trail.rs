@@ -19,6 +19,8 @@ use crate::policy::time::{after, whole_seconds};
 /// The HPA writes its status just after the count, and never retries it.
 const DECISION_WAIT_SECONDS: u32 = 3;
 const DECISION_KEPT_SECONDS: u32 = 30;
+/// Two watches that break together are back within this time of each other.
+const RELIST_SECONDS: u32 = 90;
 const HPA_MANAGER: &str = "kube-controller-manager";
 
 /// One version of an object. A `listed` one comes from a fresh read, so versions before it may have been missed.
@@ -37,6 +39,8 @@ pub struct Trail {
     pods: WorkloadStatus,
     hpa: Option<Arc<Autoscaler>>,
     background: Background,
+    /// When the target and the HPA were last listed.
+    listed_at: [Option<Timestamp>; 2],
     moves: VecDeque<Move>,
     decisions: VecDeque<Decision>,
     /// The count that we are about to write, and why.
@@ -78,10 +82,17 @@ impl Trail {
             Observation::Target { target, listed } => self.observe_target(&target, listed, now),
             Observation::Autoscaler { hpa, listed } => self.observe_autoscaler(hpa, listed, now),
         }
+        // Until both have been listed, a change that one shows may yet come from the other.
+        if self.listed_at.iter().all(|time| time.is_some_and(|time| after(time, RELIST_SECONDS) > now)) {
+            self.listed_at = [None; 2];
+            self.note_round_trip(now);
+        }
         self.join();
     }
 
     fn observe_target(&mut self, target: &Workload, listed: bool, now: Timestamp) {
+        let [listed_at, _] = &mut self.listed_at;
+        *listed_at = listed.then_some(now).or(*listed_at);
         let (uid, generation, to) = (&target.meta.uid, target.meta.generation, target.replicas);
         self.pods = target.status.clone();
         let seen = Cursor {
@@ -92,7 +103,30 @@ impl Trail {
             time: whole_seconds(now),
         };
         let Some(end) = self.end.as_mut().filter(|end| end.target_uid == *uid) else {
-            (self.end, self.origin) = (Some(seen.clone()), Some(seen));
+            match self.end.replace(seen.clone()).filter(|old| old.replicas != to) {
+                Some(old) => {
+                    let why = Attribution {
+                        remark: ": the target was made again".into(),
+                        ..Attribution::new(ReasonKind::External.unnamed(), Evidence::Inferred)
+                    };
+                    let change = Change {
+                        time: seen.time,
+                        from: old.replicas,
+                        to,
+                        why,
+                        target_uid: seen.target_uid,
+                        target_generation: generation,
+                    };
+                    self.moves.push_back(Move {
+                        change,
+                        seen_at: now,
+                        pods: self.pods.clone(),
+                        awaits_decision: false,
+                        witnessed: false,
+                    });
+                }
+                None => self.origin = Some(seen),
+            }
             return;
         };
         if generation <= end.target_generation {
@@ -139,6 +173,8 @@ impl Trail {
     }
 
     fn observe_autoscaler(&mut self, hpa: Arc<Autoscaler>, listed: bool, now: Timestamp) {
+        let [_, listed_at] = &mut self.listed_at;
+        *listed_at = listed.then_some(now).or(*listed_at);
         let before = self.hpa.replace(hpa.clone());
         let identity =
             |hpa: &Autoscaler| (hpa.status.last_scale_time, hpa.status.current_replicas, hpa.status.desired_replicas);
@@ -146,15 +182,13 @@ impl Trail {
             self.decisions.push_back(Decision { hpa: hpa.clone(), seen_at: now, listed });
             self.join();
         }
-        self.background.note(before.as_deref(), &hpa, &self.pods);
-        if before.is_none() && listed {
-            self.note_round_trip(&hpa, now);
-        }
+        self.background.note(before.as_deref(), &hpa, &self.pods, now);
     }
 
     /// The count is where it was, but the HPA has scaled since then.
-    fn note_round_trip(&mut self, hpa: &Autoscaler, now: Timestamp) {
-        let (Some(end), Some(time)) = (self.end.as_mut(), hpa.status.last_scale_time) else { return };
+    fn note_round_trip(&mut self, now: Timestamp) {
+        let (Some(end), Some(hpa)) = (self.end.as_mut(), &self.hpa) else { return };
+        let Some(time) = hpa.status.last_scale_time else { return };
         if time > after(end.time, DECISION_WAIT_SECONDS) && hpa.status.desired_replicas == end.replicas {
             end.time = time;
             let change = Change {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::api::policy_object::{PolicyObject, SPEC_FIELD};
+use crate::api::policy_object::{ANNOTATION_FIELD, PolicyObject, SPEC_FIELD};
 use crate::api::record::PolicyVersion;
 use crate::api::status::Stored;
 use crate::api::workload::Workload;
@@ -57,7 +57,7 @@ impl Specs {
                     name: meta.name.clone(),
                     generation: meta.generation,
                     changed_by: known.map_or_else(|| self.changed_by.clone(), |known| known.changed_by),
-                    revision: meta.annotation(REVISION_ANNOTATION).map(|revision| revision.chars().take(256).collect()),
+                    revision: self.revision(object),
                 });
                 stored.spec = Some(object.spec.clone());
                 self.last_valid = Some(policy.clone());
@@ -69,6 +69,16 @@ impl Specs {
         }
         self.current = Some((meta.generation, current));
         (self.last_valid.clone(), invalid(&problems, stored))
+    }
+
+    /// An edit by hand after the last sync is in no Git revision.
+    fn revision(&self, object: &PolicyObject) -> Option<String> {
+        let edited = self.last_edit.as_ref().and_then(|(_, time)| *time);
+        let mut annotators =
+            object.meta.managers.iter().filter(|m| m.owns_entry(ANNOTATION_FIELD, REVISION_ANNOTATION));
+        let revision =
+            object.meta.annotation(REVISION_ANNOTATION).filter(|_| annotators.any(|manager| manager.time >= edited));
+        revision.map(|revision| revision.chars().take(256).collect())
     }
 
     /// The manager of the latest write to the spec. An edit that only removes fields leaves no trace of its own.

@@ -70,6 +70,7 @@ impl Journal {
                 cause = ?record.cause.kind,
                 causeName = record.cause.name,
                 limitedBy = record.limited_by.as_ref().map(|limit| tracing::field::debug(limit.kind)),
+                limitedByName = record.limited_by.as_ref().and_then(|limit| limit.name.as_ref()),
                 evidence = ?record.evidence,
                 generation = version.generation,
                 changedBy = version.changed_by,

@@ -39,6 +39,8 @@ struct Worker {
     journal: Option<Journal>,
     enforcer: Enforcer,
     backoff: Backoff,
+    /// When the clock alone calls for another look.
+    wake: Option<Timestamp>,
 }
 
 pub fn start(shared: &Arc<Shared>, assignment: Assignment) {
@@ -51,6 +53,7 @@ pub fn start(shared: &Arc<Shared>, assignment: Assignment) {
         journal: None,
         enforcer,
         backoff,
+        wake: None,
     })));
 }
 
@@ -61,12 +64,10 @@ async fn run(mut worker: Box<Worker>) {
         // Boxed, so that a policy at rest does not hold a reconcile's worth of memory.
         let Some(result) = Box::pin(worker.look()).await else { return };
         drop(turn);
-        let wait = match result {
-            Ok(wake) => {
+        let retry = match result {
+            Ok(()) => {
                 worker.backoff = Backoff::default();
-                wake.map(|wake| {
-                    Duration::try_from(wake.duration_since(Timestamp::now())).unwrap_or_default().min(LONGEST_SLEEP)
-                })
+                None
             }
             Err(error) => {
                 if worker.is_worth_reporting(&error) {
@@ -77,13 +78,17 @@ async fn run(mut worker: Box<Worker>) {
                 Some(delay.saturating_sub(CALM_AFTER_FAILURE))
             }
         };
+        let until = |wake: Timestamp| {
+            Duration::try_from(wake.duration_since(Timestamp::now())).unwrap_or_default().min(LONGEST_SLEEP)
+        };
+        let wait = worker.wake.map(until).into_iter().chain(retry).min();
         let _ = tokio::time::timeout(wait.unwrap_or(Duration::MAX), worker.assignment.wake.notified()).await;
     }
 }
 
 impl Worker {
-    /// When to look again. None once the policy is gone.
-    async fn look(&mut self) -> Option<Reply<Option<Timestamp>>> {
+    /// None once the policy is gone.
+    async fn look(&mut self) -> Option<Reply<()>> {
         let Assignment { namespace, name, uid, .. } = &self.assignment;
         let object =
             self.shared.world().policies.get(namespace, name).filter(|object| object.meta.uid == *uid)?.clone();
@@ -112,15 +117,17 @@ impl Worker {
         journal: &mut Journal,
         before: &PolicyStatus,
         status: &mut PolicyStatus,
-    ) -> Reply<Option<Timestamp>> {
+    ) -> Reply<()> {
+        self.wake = None;
         let now = Timestamp::now();
         let (object, target) = (view.object.clone(), view.target.clone());
         if object.meta.deleting {
-            return Ok(None);
+            return Ok(());
         }
         journal.observe(std::mem::take(&mut view.observations), status);
         if let Some(quiet_until) = journal.trail.quiet_until().filter(|until| *until > now) {
-            return Ok(Some(quiet_until));
+            self.wake = Some(quiet_until);
+            return Ok(());
         }
         // Changes so far happened under the spec that was in force before this look.
         let unversioned = || PolicyVersion {
@@ -144,7 +151,11 @@ impl Worker {
             }
             (Some(policy), Some(_)) => match self.enforce(policy, &view, journal, status).await {
                 Some(outcome) => (plan, applied) = outcome,
-                None => return Ok(now.checked_add(POD_PATIENCE).ok()),
+                None => {
+                    events::publish(&self.shared.cluster, &self.assignment, events).await;
+                    self.wake = now.checked_add(POD_PATIENCE).ok();
+                    return Ok(());
+                }
             },
             (None, Some(_)) => {}
         }
@@ -179,14 +190,14 @@ impl Worker {
         events.append(&mut applied.events);
         events::publish(&self.shared.cluster, &self.assignment, events).await;
 
-        failure.map_or(saved, Err)?;
         let wakes = [
             plan.and_then(|plan| plan.next_wake()),
             journal.trail.next_deadline(),
             journal.backlog.next_try(),
             dip_lapses,
         ];
-        Ok(wakes.into_iter().flatten().min())
+        self.wake = wakes.into_iter().flatten().min();
+        failure.map_or(saved, Err)
     }
 
     /// None while the target's pods are awaited.

@@ -108,14 +108,17 @@ impl World {
                 put(self.workloads(kind), &target, source);
                 let observation =
                     (source != Source::Reply).then(|| Observation::Target { target: target.clone(), listed });
-                self.tell(&target.meta.namespace, &target_key(kind, &target.meta.name), observation);
+                if observation.is_some() {
+                    self.tell(&target.meta.namespace, &target_key(kind, &target.meta.name), observation);
+                }
             }
             Kind::Autoscaler => {
                 let hpa = Arc::new(Autoscaler::read(object)?);
                 put(&mut self.autoscalers, &hpa, source).iter().for_each(|hpa| self.autoscaler_changed(hpa));
-                let observation =
-                    (source != Source::Reply).then(|| Observation::Autoscaler { hpa: hpa.clone(), listed });
-                self.tell(&hpa.meta.namespace, &hpa.index_key().unwrap_or_default(), observation);
+                if source != Source::Reply {
+                    let observation = Observation::Autoscaler { hpa: hpa.clone(), listed };
+                    self.tell(&hpa.meta.namespace, &hpa.index_key().unwrap_or_default(), Some(observation));
+                }
             }
             Kind::Budget => match put(&mut self.budgets, &Arc::new(Budget::read(object)?), source).as_slice() {
                 // Its status follows every pod.
@@ -254,8 +257,11 @@ impl World {
         let mut autoscalers = self.autoscalers.indexed(namespace, &target_key);
         // The policy that has the HPA keeps it. Until one has, the oldest goes first.
         let has_hpa = |policy: &PolicyObject| autoscalers.iter().any(|hpa| hpa.meta.belongs_to(&policy.meta.name));
-        let enforcing =
-            self.policies.indexed(namespace, &target_key).into_iter().filter(|p| !p.observes_only && !p.meta.deleting);
+        let enforcing = self
+            .policies
+            .indexed(namespace, &target_key)
+            .into_iter()
+            .filter(|p| !p.observes_only && !p.meta.deleting && !p.is_void());
         let senior = enforcing
             .min_by_key(|policy| (!has_hpa(policy), policy.meta.created))
             .map(|policy| policy.meta.name.clone());

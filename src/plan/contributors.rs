@@ -72,7 +72,7 @@ impl Contributors {
             all.add_schedule(schedule, policy.capacity.startup_seconds, now);
         }
         for quota in &policy.quotas {
-            all.ceilings.push(quota_ceiling(quota, snapshot));
+            all.ceilings.push(quota_ceiling(quota, policy.bounds.min, snapshot));
         }
         all
     }
@@ -137,9 +137,10 @@ pub fn count(pods: &[Pod], matches: impl Fn(&Pod) -> bool) -> u32 {
     u32::try_from(pods.iter().filter(|pod| matches(pod)).count()).unwrap_or(u32::MAX)
 }
 
-fn quota_ceiling(quota: &Quota, snapshot: &Snapshot) -> Bound {
+fn quota_ceiling(quota: &Quota, least: u32, snapshot: &Snapshot) -> Bound {
     let (target, reason) = (snapshot.target, ReasonKind::Quota.named(&quota.name));
-    let settled = quota.ceiling(max_surge(target)).max(1);
+    // The owner can raise `maxSurge` under a valid policy. That stalls it, and must not shrink the gateway.
+    let settled = quota.ceiling(max_surge(target)).max(least).max(1);
     // A StatefulSet makes no pod while its namesake drains.
     let extra = if target.kind == TargetKind::StatefulSet { 0 } else { extra_pods(snapshot.pods, target.replicas) };
     // Pods that drain stop growth, but are no reason to remove more.

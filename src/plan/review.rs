@@ -1,11 +1,13 @@
 //! Findings about the target, and about how the policy's parts agree.
 
+use rust_decimal::Decimal;
+
 use super::contributors::{Contributors, count};
 use super::{Code, Finding, Snapshot};
 use crate::api::record::ReasonKind;
 use crate::api::workload::{Container, REPLICAS_FIELD, Workload};
 use crate::policy::Policy;
-use crate::policy::amount::{canonical, quantity};
+use crate::policy::amount::{canonical, display, quantity};
 use crate::policy::fit::max_surge;
 use crate::policy::profile::Profile;
 
@@ -63,6 +65,10 @@ pub fn untested(policy: &Policy, gateway: &Container) -> Option<Finding> {
     let image = image.map(|tested| format!("image {}, tested with {tested}", gateway.image));
     let requests = policy.capacity.tested_requests.iter().filter_map(|(resource, tested)| {
         let running = gateway.resources.request(resource).and_then(quantity);
+        let canonical = |amount: Decimal| match *resource {
+            "memory" => format!("{}Mi", display(amount / Decimal::from(1 << 20))),
+            _ => canonical(amount),
+        };
         let shown = running.map_or("none".into(), canonical);
         (running != Some(*tested)).then(|| format!("{resource} request {shown}, tested with {}", canonical(*tested)))
     });

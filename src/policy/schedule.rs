@@ -59,7 +59,7 @@ impl Schedule {
             checker.refuse(path, "takes demand or minReplicas, not both");
         }
         let floor = spec.min_replicas.or(demanded);
-        if floor.is_none() && spec.max_replicas.is_none() && spec.hold_scale_down.is_none() {
+        if floor.is_none() && spec.max_replicas.is_none() && !holds_scale_down {
             checker.refuse(path, "changes nothing: give demand, minReplicas, maxReplicas or holdScaleDown");
         }
         let most = spec.max_replicas.map_or(bounds.max, |ceiling| ceiling.min(bounds.max));
