@@ -8,7 +8,9 @@ kind: ClusterRole
 metadata:
   name: gatescale
 rules:
-  - {apiGroups: [gatescale.dev], resources: [gatewayscalingpolicies], verbs: [list, watch]}
+  - {apiGroups: [gatescale.dev], resources: [gatewayscalingpolicies], verbs: [list, watch, patch]}
+  - {apiGroups: [gatescale.dev], resources: [downstreamquotas], verbs: [list, watch]}
+  - {apiGroups: [gatescale.dev], resources: [downstreamquotas/status], verbs: [patch]}
   - {apiGroups: [gatescale.dev], resources: [gatewayscalingpolicies/status], verbs: [patch]}
   - {apiGroups: [gatescale.dev], resources: [scalingrecords], verbs: [get, list, create, delete]}
   - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get, list, watch, patch]}
@@ -20,6 +22,9 @@ rules:
   # For quotas and scraping. Only spread.balanceScaleIn patches pods and reads nodes.
   - {apiGroups: [""], resources: [pods], verbs: [list, watch, patch]}
   - {apiGroups: [""], resources: [nodes], verbs: [get]}
+  # For guardrails, and for a target at zero, where the HPA reads nothing.
+  - {apiGroups: [external.metrics.k8s.io], resources: ["*"], verbs: [list]}
+  - {apiGroups: [custom.metrics.k8s.io], resources: ["*"], verbs: [get]}
   # For loadShedding.
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, patch]}
 ---

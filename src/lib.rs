@@ -13,6 +13,8 @@ mod plan;
 
 mod audit;
 
+mod signals;
+
 mod operator;
 
 mod cli;

@@ -4,33 +4,48 @@ use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
 use super::record::ScalingRecord;
+use super::shared_quota::DownstreamQuota;
 use super::spec::GatewayScalingPolicy;
 
-pub const ROOT_SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
+const ROOT_SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
 pub fn all(profiles: &[&str]) -> Vec<Value> {
-    vec![policy(profiles), tidied(json!(ScalingRecord::crd()))]
+    vec![policy(profiles), tidied(json!(ScalingRecord::crd())), shared_quota()]
 }
 
 pub fn policy(profiles: &[&str]) -> Value {
-    let mut crd = tidied(json!(GatewayScalingPolicy::crd()));
-    let mut set = |path: &str, key: &str, value: Value| {
-        if let Some(Value::Object(node)) = crd.pointer_mut(&format!("{ROOT_SCHEMA}{path}")) {
-            node.insert(key.into(), value);
-        }
-    };
-    set("/properties/spec/properties/profile", "enum", json!(profiles));
-    // Without it, kstatus calls a policy that no operator has seen healthy.
-    set("/properties/status", "default", json!({"observedGeneration": -1}));
+    let mut crd = with_status(json!(GatewayScalingPolicy::crd()));
+    set(&mut crd, "/properties/spec/properties/profile", "enum", json!(profiles));
     let name_fits_label = json!({
         "rule": "self.metadata.name.size() <= 63",
         "message": "metadata.name must be at most 63 characters, because it becomes a label",
     });
-    set("", "x-kubernetes-validations", json!([name_fits_label]));
+    set(&mut crd, "", "x-kubernetes-validations", json!([name_fits_label]));
     crd
 }
 
-pub fn tidied(mut crd: Value) -> Value {
+pub fn shared_quota() -> Value {
+    with_status(json!(DownstreamQuota::crd()))
+}
+
+pub fn spec_schema(mut crd: Value) -> Value {
+    crd.pointer_mut(&format!("{ROOT_SCHEMA}/properties/spec")).map(Value::take).unwrap_or_default()
+}
+
+/// Without this default, kstatus calls an object that no operator has seen healthy.
+fn with_status(crd: Value) -> Value {
+    let mut crd = tidied(crd);
+    set(&mut crd, "/properties/status", "default", json!({"observedGeneration": -1}));
+    crd
+}
+
+fn set(crd: &mut Value, path: &str, key: &str, value: Value) {
+    if let Some(Value::Object(node)) = crd.pointer_mut(&format!("{ROOT_SCHEMA}{path}")) {
+        node.insert(key.into(), value);
+    }
+}
+
+fn tidied(mut crd: Value) -> Value {
     if let Some(root) = crd.pointer_mut(ROOT_SCHEMA) {
         tidy(root);
     }

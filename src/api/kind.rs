@@ -8,6 +8,7 @@ use super::spec::TargetKind;
 pub enum Kind {
     Policy,
     Record,
+    SharedQuota,
     Deployment,
     StatefulSet,
     Autoscaler,
@@ -24,6 +25,7 @@ impl Kind {
         match self {
             Self::Policy => ["gatescale.dev", "v1alpha1", super::POLICY_KIND, "gatewayscalingpolicies"],
             Self::Record => ["gatescale.dev", "v1alpha1", "ScalingRecord", "scalingrecords"],
+            Self::SharedQuota => ["gatescale.dev", "v1alpha1", super::shared_quota::QUOTA_KIND, "downstreamquotas"],
             Self::Deployment => ["apps", "v1", "Deployment", "deployments"],
             Self::StatefulSet => ["apps", "v1", "StatefulSet", "statefulsets"],
             Self::Autoscaler => ["autoscaling", "v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers"],

@@ -4,11 +4,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::signal::{PrometheusSpec, ScrapeSpec};
 use super::{Amount, NAME_PATTERN};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "[has(self.resource), has(self.pods), has(self.external), has(self.object)].exists_one(x, x)",
+    "rule": "[has(self.resource), has(self.pods), has(self.external), has(self.object), has(self.scrape), has(self.prometheus)].exists_one(x, x)",
     "message": "give exactly one source",
 }]))]
 pub struct MetricSpec {
@@ -23,6 +24,10 @@ pub struct MetricSpec {
     pub external: Option<NamedSource>,
     /// A total that describes another object, from the custom metrics API.
     pub object: Option<ObjectSource>,
+    /// A value from each Ready pod's own metrics page. The operator reads it, about once a second.
+    pub scrape: Option<ScrapeSpec>,
+    /// A total from Prometheus. The operator reads it.
+    pub prometheus: Option<PrometheusSpec>,
     /// Take the target from this dimension of capacity.perReplica, times targetPercent.
     #[schemars(length(max = 63))]
     pub dimension: Option<String>,

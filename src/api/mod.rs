@@ -12,6 +12,8 @@ pub mod pod;
 pub mod policy_object;
 pub mod record;
 pub mod schema;
+pub mod shared_quota;
+pub mod signal;
 pub mod spec;
 pub mod status;
 pub mod workload;

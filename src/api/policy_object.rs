@@ -9,6 +9,8 @@ use super::meta::Meta;
 use super::spec::TargetKind;
 use super::status::PolicyStatus;
 
+/// Held only with `scaleToZero`, so that deleting the policy cannot leave its gateway at zero.
+pub const WAKE_FINALIZER: &str = "gatescale.dev/wake";
 pub const SPEC_FIELD: &str = "spec";
 pub const ANNOTATION_FIELD: &str = "metadata.annotations.*";
 
@@ -18,12 +20,17 @@ pub struct PolicyObject {
     pub target_kind: TargetKind,
     pub target_name: String,
     pub observes_only: bool,
+    pub finalizers: Vec<String>,
     /// JSON.
     pub spec: String,
     pub status: Arc<PolicyStatus>,
 }
 
 impl PolicyObject {
+    pub fn has_finalizer(&self) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == WAKE_FINALIZER)
+    }
+
     /// It has never been in force, and will not be until it is edited.
     pub fn is_void(&self) -> bool {
         self.status.stored.spec.is_none() && self.status.condition("Stalled").is_some_and(|c| c.reason == "InvalidSpec")
@@ -37,6 +44,7 @@ impl PolicyObject {
             target_kind: decode(spec["targetRef"]["kind"].clone()).unwrap_or_default(),
             target_name: spec["targetRef"]["name"].as_str().unwrap_or_default().into(),
             observes_only: spec["mode"] == "Observe",
+            finalizers: object.metadata.finalizers.clone().unwrap_or_default(),
             spec: spec.to_string(),
             status: Arc::new(decode(object.data["status"].clone()).unwrap_or_else(|_| unseen())),
         }

@@ -153,3 +153,8 @@ pub struct MetricReading {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proposal: Option<u32>,
 }
+
+/// Records are numbered for each policy, so a retry cannot double one and names sort by age.
+pub fn record_name(policy: &str, policy_uid: &str, sequence: u32) -> String {
+    format!("{policy}-{}-{sequence:06}", policy_uid.get(..6).unwrap_or_default())
+}

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::behavior::BehaviorSpec;
 use super::metric::MetricSpec;
+use super::signal::{FallbackSpec, GuardrailSpec, ScaleToZeroSpec};
 use super::status::PolicyStatus;
 use super::{Amount, MAX_REPLICAS, NAME_PATTERN};
 
@@ -66,6 +67,13 @@ pub struct PolicySpec {
     /// Things that replicas use up and cannot create, such as database connections. Each is a ceiling.
     #[schemars(length(max = 16))]
     pub quotas: Option<Vec<QuotaSpec>>,
+    /// Signals such as upstream latency, which never add replicas, and hold the count while they are breached.
+    #[schemars(length(max = 16))]
+    pub guardrails: Option<Vec<GuardrailSpec>>,
+    /// A floor for when a metric has been unknown for a while.
+    pub fallback: Option<FallbackSpec>,
+    /// Go to 0 replicas when idle. Requests that arrive then are lost. Needs bounds.minReplicas: 0.
+    pub scale_to_zero: Option<ScaleToZeroSpec>,
     /// The PodDisruptionBudget. One is made even without this section.
     pub disruption: Option<DisruptionSpec>,
     /// Spread pods over zones and hosts. Adding, changing or removing this can restart the gateway once.
@@ -162,8 +170,8 @@ pub struct MeasuredWithSpec {
     "message": "minReplicas must not be above maxReplicas",
 }]))]
 pub struct BoundsSpec {
-    /// The least replicas.
-    #[schemars(range(min = 1, max = MAX_REPLICAS))]
+    /// The least replicas. 0 only with scaleToZero.
+    #[schemars(range(max = MAX_REPLICAS))]
     pub min_replicas: u32,
     /// The most replicas.
     #[schemars(range(min = 1, max = MAX_REPLICAS))]
@@ -238,6 +246,9 @@ pub struct QuotaSpec {
     /// Unique among quotas. The trail shows it.
     #[schemars(length(max = 63), pattern(NAME_PATTERN))]
     pub name: String,
+    /// The name of a DownstreamQuota that lists this policy, in place of limit and reserved.
+    #[schemars(length(max = 253), pattern(NAME_PATTERN))]
+    pub shared: Option<String>,
     /// How much there is.
     pub limit: Option<Amount>,
     /// How much of it others use. Default: 0.

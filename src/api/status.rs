@@ -1,5 +1,7 @@
 //! A policy's status. Lists hold one-line strings, because `kubectl describe` runs lists of objects together.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -82,6 +84,13 @@ pub struct Stored {
     pub dips: Vec<Dip>,
     /// What is known of the target's owner.
     pub owner: OwnerNotes,
+    /// Since when a metric has been unknown, for the fallback.
+    #[schemars(with = "Option<String>")]
+    pub unknown_since: Option<Timestamp>,
+    /// Since when each guardrail has been tripped.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub tripped: BTreeMap<String, Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -17,6 +17,7 @@ pub struct Situation<'a> {
     pub generation: i64,
     pub status: &'a PolicyStatus,
     pub observes_only: bool,
+    pub scales_to_zero: bool,
     pub target: Option<&'a Workload>,
     pub hpa: Option<&'a Autoscaler>,
     pub troubles: &'a Troubles,
@@ -55,6 +56,11 @@ pub fn answers(situation: &Situation, now: Timestamp) -> Vec<Answer> {
         answers.push(answer("TargetNotFound", "the target does not exist", "create it, in the policy's namespace"));
         return answers;
     };
+    if target.replicas == 0 && situation.scales_to_zero {
+        answers.extend(unknown_to_operator(situation.status));
+        answers.push(answer("Idle", format!("{target} is idle, and waits at 0 replicas for demand or a schedule"), ""));
+        return answers;
+    }
     if target.replicas == 0 {
         let message = format!("{target} is at 0 replicas, where an HPA does nothing");
         answers.push(answer("TargetAtZero", message, "scale it to 1 or more by hand"));
@@ -64,12 +70,14 @@ pub fn answers(situation: &Situation, now: Timestamp) -> Vec<Answer> {
     let verdict = situation.hpa.and_then(|hpa| about_autoscaler(hpa, target, situation.status, now));
     // What stops growth comes before what only stops shrinking.
     let wants_more = |hpa: &Autoscaler| {
-        hpa.reason("ScalingActive") == "ValidMetricFound"
-            && ["TooManyReplicas", "ScaleUpLimit"].contains(&hpa.reason("ScalingLimited"))
+        Reasons::of(hpa).is_some_and(|reasons| wants_above_floor(&reasons))
+            || hpa.reason("ScalingActive") == "ValidMetricFound"
+                && ["TooManyReplicas", "ScaleUpLimit"].contains(&hpa.reason("ScalingLimited"))
     };
     let (first, last) = if situation.hpa.is_some_and(wants_more) { (verdict, None) } else { (None, verdict) };
     answers.extend(first);
-    let holds = situation.status.holds.iter();
+    answers.extend(unknown_to_operator(situation.status));
+    let holds = situation.status.holds.iter().filter(|hold| !hold.ends_with("is unknown"));
     answers.extend(
         holds.map(|hold| {
             answer("Held", format!("a hold stops {hold}"), "wait for it to end, or use gatescale override")
@@ -131,7 +139,19 @@ fn about_pods(troubles: &Troubles, target: &Workload) -> Vec<Answer> {
     refused.chain(pending).chain(unready).collect()
 }
 
+/// The finding's message and fix.
+fn unknown_to_operator(status: &PolicyStatus) -> impl Iterator<Item = Answer> {
+    let findings = status
+        .findings
+        .iter()
+        .filter_map(|finding| finding.strip_prefix("Warning MetricUnavailable: ")?.rsplit_once(". Fix: "));
+    findings
+        .filter(|(message, _)| message.starts_with("metric "))
+        .map(|(message, fix)| answer("MetricMissing", message, fix))
+}
+
 fn missing_metric(hpa: &Autoscaler, troubles: &Troubles) -> Option<Answer> {
+    Reasons::of(hpa).is_none_or(|reasons| !reasons.metrics.is_empty()).then_some(())?;
     let failure = hpa.condition("ScalingActive").filter(|condition| condition.status == "False");
     let missing = missing_metrics(hpa);
     if missing.is_empty() && failure.is_none() {
@@ -147,6 +167,9 @@ fn missing_metric(hpa: &Autoscaler, troubles: &Troubles) -> Option<Answer> {
 }
 
 fn about_autoscaler(hpa: &Autoscaler, target: &Workload, status: &PolicyStatus, now: Timestamp) -> Option<Answer> {
+    if let Some(reasons) = Reasons::of(hpa).filter(|reasons| reasons.metrics.is_empty() || wants_above_floor(reasons)) {
+        return about_floor(&reasons, status);
+    }
     if hpa.status.conditions.is_empty() {
         return Some(answer(
             "AutoscalerStarting",
@@ -208,6 +231,32 @@ fn about_autoscaler(hpa: &Autoscaler, target: &Workload, status: &PolicyStatus, 
     })
 }
 
+/// A metric that the operator reads asks for more than it was given.
+fn wants_above_floor(reasons: &Reasons) -> bool {
+    reasons.floor.kind == ReasonKind::Metric && reasons.floor_limited_by.is_some() && !reasons.floor_is_easing
+}
+
+/// Where the operator reads the metrics, the floor is the decision.
+fn about_floor(reasons: &Reasons, status: &PolicyStatus) -> Option<Answer> {
+    let (floor, ceiling) = (status.floor.as_deref().unwrap_or_default(), status.ceiling.as_deref().unwrap_or_default());
+    let wish = format!("{} wants more", reasons.floor);
+    Some(match &reasons.floor_limited_by {
+        _ if !status.holds.is_empty() && !wants_above_floor(reasons) => return None,
+        _ if reasons.floor_is_easing => {
+            answer("FloorComingDown", format!("the count is {floor}"), "wait, or loosen spec.behavior.scaleDown")
+        }
+        Some(limit @ Reason { kind: ReasonKind::RateLimit | ReasonKind::Stabilization, .. }) => {
+            let code = if limit.kind == ReasonKind::RateLimit { "RateLimited" } else { "Stabilizing" };
+            answer(code, format!("{wish}, but is limited by {limit}"), "wait, or loosen spec.behavior.scaleUp")
+        }
+        Some(limit) => at_ceiling(&wish, ceiling, Some(limit)),
+        None if reasons.floor.kind == ReasonKind::Metric => {
+            answer("Steady", format!("the count is what the load needs: {floor}"), "")
+        }
+        None => answer("AtFloor", format!("no metric wants more than the floor, {floor}"), ""),
+    })
+}
+
 /// The window's end would change nothing.
 fn rests_on_floor(hpa: &Autoscaler, able_to_scale: &str) -> bool {
     able_to_scale == "ScaleDownStabilized"
@@ -215,7 +264,7 @@ fn rests_on_floor(hpa: &Autoscaler, able_to_scale: &str) -> bool {
         && !Reasons::of(hpa).is_some_and(|reasons| reasons.floor_is_easing)
 }
 
-pub fn at_ceiling(wish: &str, ceiling: &str, reason: Option<&Reason>) -> Answer {
+fn at_ceiling(wish: &str, ceiling: &str, reason: Option<&Reason>) -> Answer {
     let message = format!("{wish}, but the ceiling is {ceiling}");
     match reason {
         Some(quota @ Reason { kind: ReasonKind::Quota, .. }) => answer(

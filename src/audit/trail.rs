@@ -11,7 +11,7 @@ use super::decision::{Background, attribute, is_decision, jump};
 use super::{Attribution, Change};
 use crate::api::autoscaler::Autoscaler;
 use crate::api::meta::Manager;
-use crate::api::record::{Evidence, Reason, ReasonKind};
+use crate::api::record::{Evidence, MetricReading, Reason, ReasonKind};
 use crate::api::status::Cursor;
 use crate::api::workload::{REPLICAS_FIELD, Workload, WorkloadStatus};
 use crate::policy::time::{after, whole_seconds};
@@ -21,6 +21,7 @@ const DECISION_WAIT_SECONDS: u32 = 3;
 const DECISION_KEPT_SECONDS: u32 = 30;
 /// Two watches that break together are back within this time of each other.
 const RELIST_SECONDS: u32 = 90;
+const REMEMBERED_READINGS: usize = 8;
 const HPA_MANAGER: &str = "kube-controller-manager";
 
 /// One version of an object. A `listed` one comes from a fresh read, so versions before it may have been missed.
@@ -45,6 +46,7 @@ pub struct Trail {
     decisions: VecDeque<Decision>,
     /// The count that we are about to write, and why.
     intent: Option<(u32, Attribution)>,
+    readings: VecDeque<(u32, Vec<MetricReading>)>,
 }
 
 struct Move {
@@ -70,6 +72,18 @@ impl Trail {
 
     pub fn take_origin(&mut self) -> Option<Cursor> {
         self.origin.take()
+    }
+
+    pub fn has_seen(&self, target: &Workload) -> bool {
+        self.end.as_ref().is_some_and(|end| end.target_uid == target.meta.uid && end.replicas == target.replicas)
+    }
+
+    /// Keeps what the operator read when it set a floor of `count`. The HPA may follow many seconds later.
+    pub fn note_readings(&mut self, count: u32, readings: &[MetricReading]) {
+        if self.readings.back().is_none_or(|(last, _)| *last != count) {
+            self.readings.drain(..self.readings.len().saturating_sub(REMEMBERED_READINGS));
+            self.readings.push_back((count, readings.to_vec()));
+        }
     }
 
     pub fn intend(&mut self, to: u32, why: Attribution) {
@@ -228,7 +242,19 @@ impl Trail {
     pub fn settled(&mut self, now: Timestamp) -> Vec<Change> {
         let is_settled = |m: &&Move| !m.awaits_decision || after(m.seen_at, DECISION_WAIT_SECONDS) <= now;
         let count = self.moves.iter().take_while(is_settled).count();
-        self.moves.drain(..count).map(|settled| settled.change).collect()
+        let with_readings = |Move { mut change, .. }| {
+            let noted = self.readings.iter().rev().find(|(count, _)| *count == change.to);
+            if let Some((_, readings)) =
+                noted.filter(|_| !matches!(change.why.cause.kind, ReasonKind::External | ReasonKind::Unknown))
+            {
+                // Where the HPA decided, those readings are older than its own.
+                if change.why.metrics.is_empty() {
+                    change.why.metrics.clone_from(readings);
+                }
+            }
+            change
+        };
+        self.moves.drain(..count).map(with_readings).collect()
     }
 
     pub fn next_deadline(&self) -> Option<Timestamp> {

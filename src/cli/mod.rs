@@ -4,6 +4,7 @@ mod connection;
 mod crds;
 mod explain;
 mod history;
+mod intervene;
 mod manifests;
 mod output;
 mod render;
@@ -36,6 +37,8 @@ enum Verb {
     Explain(explain::Args),
     /// List a policy's replica changes and their causes
     History(history::Args),
+    /// Pin or bound the count for a while
+    Override(intervene::Args),
     /// Print a completion script for a shell
     Completion { shell: clap_complete::Shell },
     /// Complete a word, as kubectl asks a plugin to
@@ -66,6 +69,7 @@ pub fn main() -> ExitCode {
         Verb::Render(args) => render::run(&args, &connection),
         Verb::Explain(args) => block_on(explain::run(args, &connection)),
         Verb::History(args) => block_on(history::run(args, &connection)),
+        Verb::Override(args) => block_on(intervene::run(args, &connection)),
         Verb::Completion { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "gatescale", &mut script);

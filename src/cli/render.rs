@@ -28,10 +28,11 @@ enum Format {
 pub fn run(args: &Args, flags: &connection::Flags) -> Outcome {
     let (documents, now) = (args.files.read()?, args.at.unwrap_or_else(Timestamp::now));
     let (mut objects, mut problems, mut policies) = (Vec::new(), Vec::new(), 0);
-    for namespace in targets::sort(&documents, flags)?.values() {
+    let inventory = targets::Inventory::sort(&documents, flags).sound()?;
+    for (name, namespace) in &inventory.namespaces {
         for targets::Placed { document, item: policy } in &namespace.policies {
             policies += 1;
-            let Some(plan) = namespace.plan(policy, now) else {
+            let Some(plan) = inventory.plan(name, policy, now) else {
                 let message = format!(
                     "{} {} is not among the files for this namespace; add it with -f",
                     policy.target_kind, policy.target_name

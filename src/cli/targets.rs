@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
 use kube::core::DynamicObject;
+use rust_decimal::Decimal;
 use serde_json::Value;
 
 use super::manifests::Document;
@@ -11,21 +12,35 @@ use super::{Failure, Outcome, connection};
 use crate::api::autoscaler::Autoscaler;
 use crate::api::budget::Budget;
 use crate::api::schema::suggestion;
+use crate::api::shared_quota::QUOTA_KIND;
 use crate::api::spec::TargetKind;
 use crate::api::workload::Workload;
 use crate::api::{API_VERSION, POLICY_KIND, Problem, decode};
-use crate::plan::{self, Plan, Snapshot};
+use crate::plan::contributors::Allowance;
+use crate::plan::shares::{Claim, Claims, entitlements};
+use crate::plan::{self, Code, Plan, Snapshot};
 use crate::policy::Policy;
+use crate::policy::fit::max_surge;
+use crate::policy::quota::Share;
+use crate::policy::shared_quota::{SharedQuota, member_key};
 
 pub struct Placed<'a, T> {
     pub document: &'a Document,
     pub item: T,
 }
 
-/// What the files hold for one namespace.
+/// What the files hold, but for what is wrong with them.
+#[derive(Default)]
+pub struct Inventory<'a> {
+    pub namespaces: BTreeMap<String, Namespace<'a>>,
+    quotas: BTreeMap<String, SharedQuota>,
+    pub problems: Vec<Placed<'a, Problem>>,
+}
+
 #[derive(Default)]
 pub struct Namespace<'a> {
     pub policies: Vec<Placed<'a, Policy>>,
+    /// By kind and name.
     pub workloads: BTreeMap<(String, String), Placed<'a, Workload>>,
     pub autoscalers: Vec<Placed<'a, Autoscaler>>,
     pub budgets: Vec<Placed<'a, Budget>>,
@@ -39,13 +54,18 @@ fn kind(document: &Value) -> &str {
     document["kind"].as_str().unwrap_or_default()
 }
 
+fn name(document: &Value) -> &str {
+    document["metadata"]["name"].as_str().unwrap_or_default()
+}
+
 fn namespace(document: &Value) -> Option<&str> {
     document["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty())
 }
 
 /// A slip in the kind or the group must not make a policy look like something that is not ours.
 fn is_ours(document: &Value) -> bool {
-    group(document).eq_ignore_ascii_case("gatescale.dev") || kind(document).eq_ignore_ascii_case(POLICY_KIND)
+    group(document).eq_ignore_ascii_case("gatescale.dev")
+        || [POLICY_KIND, QUOTA_KIND].iter().any(|ours| ours.eq_ignore_ascii_case(kind(document)))
 }
 
 fn is_needed(document: &Value) -> bool {
@@ -58,90 +78,165 @@ fn is_needed(document: &Value) -> bool {
         )
 }
 
-/// Objects that name no namespace are in that of `-n`, or else in the only one that the others name.
-pub fn sort<'a>(documents: &'a [Document], flags: &connection::Flags) -> Outcome<BTreeMap<String, Namespace<'a>>> {
-    let needed = || documents.iter().filter(|document| is_needed(&document.value));
-    let named: HashSet<&str> = needed().filter_map(|document| namespace(&document.value)).collect();
-    let only_named = named.iter().next().copied().filter(|_| named.len() == 1);
-    let default = flags.namespace.last().map(String::as_str).or(only_named).unwrap_or_default();
-
-    let (mut namespaces, mut problems) = (BTreeMap::<String, Namespace>::new(), Vec::new());
-    let mut seen = BTreeMap::new();
-    for document in needed() {
-        let (value, name) = (&document.value, document.value["metadata"]["name"].as_str().unwrap_or_default());
-        let namespace = namespace(value).unwrap_or(default);
-        let found = match seen.insert((namespace, kind(value), name), document) {
-            Some(first) => vec![Problem::new("metadata.name", format!("is also defined at {}", first.place()))],
-            None => namespaces.entry(namespace.into()).or_default().add(document, namespace).err().unwrap_or_default(),
-        };
-        problems.extend(found.iter().map(|problem| describe(document, problem)));
-    }
-    for namespace in namespaces.values() {
-        for policy in &namespace.policies {
-            let misfits =
-                namespace.target(&policy.item).map(|target| policy.item.misfits(&target.item)).unwrap_or_default();
-            problems.extend(misfits.iter().map(|problem| describe(policy.document, problem)));
-        }
-    }
-    if problems.is_empty() { Ok(namespaces) } else { Err(Failure(problems)) }
-}
-
 pub fn describe(document: &Document, problem: &Problem) -> String {
-    let name = document.value["metadata"]["name"].as_str().unwrap_or_default();
-    format!("{}: {} {name}: {problem}", document.place(), kind(&document.value))
+    format!("{}: {} {}: {problem}", document.place(), kind(&document.value), name(&document.value))
 }
 
-impl<'a> Namespace<'a> {
-    fn add(&mut self, document: &'a Document, namespace: &str) -> Result<(), Vec<Problem>> {
-        let one = |problem| vec![problem];
-        let mut object: DynamicObject = decode(document.value.clone()).map_err(one)?;
-        object.metadata.namespace = Some(namespace.into());
-        match kind(&document.value) {
-            "ScalingRecord" => {}
-            _ if is_ours(&document.value) => self.policies.push(Placed { document, item: policy(&document.value)? }),
-            "HorizontalPodAutoscaler" => {
-                self.autoscalers.push(Placed { document, item: Autoscaler::read(object).map_err(one)? })
+impl<'a> Inventory<'a> {
+    /// Objects that name no namespace are in that of `-n`, or else in the only one that the others name.
+    pub fn sort(documents: &'a [Document], flags: &connection::Flags) -> Self {
+        let needed = || documents.iter().filter(|document| is_needed(&document.value));
+        let named: HashSet<&str> = needed().filter_map(|document| namespace(&document.value)).collect();
+        let only_named = named.iter().next().copied().filter(|_| named.len() == 1);
+        let default = flags.namespace.last().map(String::as_str).or(only_named).unwrap_or_default();
+
+        let (mut inventory, mut seen) = (Self::default(), BTreeMap::new());
+        for document in needed() {
+            let namespace = namespace(&document.value).unwrap_or(default);
+            let found = match seen.insert((namespace, kind(&document.value), name(&document.value)), document) {
+                Some(first) => vec![Problem::new("metadata.name", format!("is also defined at {}", first.place()))],
+                None => inventory.add(document, namespace).err().unwrap_or_default(),
+            };
+            inventory.problems.extend(found.into_iter().map(|item| Placed { document, item }));
+        }
+        for (name, namespace) in &inventory.namespaces {
+            for Placed { document, item: policy } in &namespace.policies {
+                let misfits = namespace.target(policy).map(|target| policy.misfits(&target.item)).unwrap_or_default();
+                let member = member_key(name, &policy.name);
+                let refusals = policy.refusals(|quota| match inventory.quotas.get(quota) {
+                    Some(listing) if !name.is_empty() => listing.admit(quota, &member),
+                    _ => Ok(()),
+                });
+                inventory.problems.extend(misfits.into_iter().chain(refusals).map(|item| Placed { document, item }));
             }
-            "PodDisruptionBudget" => self.budgets.push(Placed { document, item: Budget::read(object).map_err(one)? }),
+        }
+        inventory
+    }
+
+    /// Fails with every problem, if there is one.
+    pub fn sound(self) -> Outcome<Self> {
+        let problems: Vec<String> =
+            self.problems.iter().map(|problem| describe(problem.document, &problem.item)).collect();
+        if problems.is_empty() { Ok(self) } else { Err(Failure(problems)) }
+    }
+
+    fn add(&mut self, document: &'a Document, namespace: &str) -> Result<(), Vec<Problem>> {
+        let (value, one) = (&document.value, |problem| vec![problem]);
+        let mut object: DynamicObject = decode(value.clone()).map_err(one)?;
+        object.metadata.namespace = Some(namespace.into());
+        let home = self.namespaces.entry(namespace.into()).or_default();
+        match kind(value) {
+            "ScalingRecord" => {}
+            kind if kind.eq_ignore_ascii_case(QUOTA_KIND) => {
+                self.quotas
+                    .insert(name(value).into(), ours(value, QUOTA_KIND, SharedQuota::read(value["spec"].clone()))?);
+            }
+            _ if is_ours(value) => {
+                home.policies.push(Placed {
+                    document,
+                    item: ours(value, POLICY_KIND, Policy::read(name(value), value["spec"].clone()))?,
+                });
+            }
+            "HorizontalPodAutoscaler" => {
+                home.autoscalers.push(Placed { document, item: Autoscaler::read(object).map_err(one)? })
+            }
+            "PodDisruptionBudget" => home.budgets.push(Placed { document, item: Budget::read(object).map_err(one)? }),
             kind => {
                 let target_kind = if kind == "Deployment" { TargetKind::Deployment } else { TargetKind::StatefulSet };
                 let item = Workload::read(target_kind, object).map_err(one)?;
-                self.workloads.insert((kind.into(), item.meta.name.clone()), Placed { document, item });
+                home.workloads.insert((kind.into(), item.meta.name.clone()), Placed { document, item });
             }
         }
         Ok(())
     }
 
-    pub fn target(&self, policy: &Policy) -> Option<&Placed<'a, Workload>> {
-        self.workloads.get(&(policy.target_kind.to_string(), policy.target_name.clone()))
+    /// A policy's share of each quota in the files, if every member there wants its maximum and every other member
+    /// its guarantee.
+    pub fn allowances(&self, namespace: &str, policy: &Policy) -> BTreeMap<String, Allowance> {
+        let allowance = |name: &str| {
+            let (mut quota, mut claims) = (self.quotas.get(name)?.clone(), Claims::new());
+            for (key, member) in &quota.members {
+                match self.claim(key, name) {
+                    Some(claim) => _ = claims.insert(key.clone(), claim),
+                    None => quota.available = quota.available.saturating_sub(member.guaranteed).max(Decimal::ZERO),
+                }
+            }
+            let share = *entitlements(&quota, &claims).get(member_key(namespace, &policy.name).as_str())?;
+            Some((name.to_string(), Allowance::share(share, name)))
+        };
+        policy.shared_quotas().filter_map(|(_, name)| allowance(name)).collect()
+    }
+
+    fn claim(&self, member: &str, quota_name: &str) -> Option<Claim> {
+        let (namespace, name) = member.split_once('/')?;
+        let home = self.namespaces.get(namespace)?;
+        let policy = &home.policies.iter().find(|policy| policy.item.name == name)?.item;
+        let (quota, _) = policy.shared_quotas().find(|(_, name)| *name == quota_name)?;
+        let overlap = quota.extra(home.target(policy).map_or(Share::Percent(25), |target| max_surge(&target.item)));
+        let (least, most) = (policy.bounds.min.max(1), policy.bounds.max);
+        Some(Claim {
+            per_replica: quota.per_replica,
+            overlap,
+            least,
+            most,
+            wanted: most,
+            replicas: 0,
+            extra_pods: 0,
+            granted: 0,
+        })
     }
 
     /// The settled plan, if the policy's target is among the files.
-    pub fn plan(&self, policy: &Policy, now: Timestamp) -> Option<Plan> {
-        let target = &self.target(policy)?.item;
-        let autoscalers: Vec<_> = self.autoscalers.iter().map(|placed| &placed.item).collect();
-        let budgets: Vec<_> = self.budgets.iter().map(|placed| &placed.item).collect();
+    pub fn plan(&self, namespace: &str, policy: &Policy, now: Timestamp) -> Option<Plan> {
+        let home = self.namespaces.get(namespace)?;
+        let target = &home.target(policy)?.item;
+        let autoscalers: Vec<_> = home.autoscalers.iter().map(|placed| &placed.item).collect();
+        let budgets: Vec<_> = home.budgets.iter().map(|placed| &placed.item).collect();
         let shares_target = |other: &&Policy| {
             !other.observes_only && (other.target_kind, &other.target_name) == (policy.target_kind, &policy.target_name)
         };
-        let senior = self
+        let senior = home
             .policies
             .iter()
             .map(|placed| &placed.item)
             .find(shares_target)
             .filter(|first| first.name != policy.name);
-        let senior_policy = senior.map(|senior| senior.name.as_str());
-        Some(plan::plan(
+        let (senior_policy, allowances) =
+            (senior.map(|senior| senior.name.as_str()), &self.allowances(namespace, policy));
+        let mut plan = plan::plan(
             policy,
-            &Snapshot { autoscalers: &autoscalers, budgets: &budgets, senior_policy, ..Snapshot::of(target) },
+            &Snapshot {
+                autoscalers: &autoscalers,
+                budgets: &budgets,
+                senior_policy,
+                allowances,
+                ..Snapshot::of(target)
+            },
             now,
-        ))
+        );
+        plan.findings
+            .extend(policy.shared_quotas().filter(|(_, name)| !allowances.contains_key(*name)).map(|(_, name)| {
+            Code::QuotaNotFound.finding(
+                format!(
+                    "the files do not show this policy's share of DownstreamQuota {name}, so its ceiling is left out"
+                ),
+                "add the quota with -f, and give the policy's namespace",
+            )
+        }));
+        Some(plan)
     }
 }
 
-fn policy(document: &Value) -> Result<Policy, Vec<Problem>> {
+impl<'a> Namespace<'a> {
+    pub fn target(&self, policy: &Policy) -> Option<&Placed<'a, Workload>> {
+        self.workloads.get(&(policy.target_kind.to_string(), policy.target_name.clone()))
+    }
+}
+
+/// Checks what the API server would of one of our objects, around its `spec`.
+fn ours<T>(document: &Value, kind: &str, spec: Result<T, Vec<Problem>>) -> Result<T, Vec<Problem>> {
     let mut problems = Vec::new();
-    for (field, expected) in [("apiVersion", API_VERSION), ("kind", POLICY_KIND)] {
+    for (field, expected) in [("apiVersion", API_VERSION), ("kind", kind)] {
         if document[field] != expected {
             problems.push(Problem::new(field, format!("must be {expected}")));
         }
@@ -155,10 +250,9 @@ fn policy(document: &Value) -> Result<Policy, Vec<Problem>> {
     {
         problems.push(Problem::new(field, format!("unknown field{}", suggestion(field, known.into_iter()))));
     }
-    let name = document["metadata"]["name"].as_str().unwrap_or_default();
-    problems.extend(connection::name(name).err().map(|message| Problem::new("metadata.name", message)));
-    match Policy::read(name, document["spec"].clone()) {
-        Ok(policy) if problems.is_empty() => Ok(policy),
+    problems.extend(connection::name(name(document)).err().map(|message| Problem::new("metadata.name", message)));
+    match spec {
+        Ok(valid) if problems.is_empty() => Ok(valid),
         result => Err([problems, result.err().unwrap_or_default()].concat()),
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::ledger::Ledger;
 use crate::api::policy_object::{ANNOTATION_FIELD, PolicyObject, SPEC_FIELD};
 use crate::api::record::PolicyVersion;
 use crate::api::status::Stored;
@@ -11,6 +12,8 @@ use crate::api::workload::Workload;
 use crate::api::{Problem, REVISION_ANNOTATION};
 use crate::plan::{Code, Finding};
 use crate::policy::Policy;
+
+use crate::policy::shared_quota::member_key;
 
 const MOST_PROBLEMS_SHOWN: usize = 10;
 
@@ -30,14 +33,15 @@ pub fn parse(name: &str, spec: &str) -> Result<Arc<Policy>, Vec<Problem>> {
 
 impl Specs {
     /// The policy to plan from, and what is wrong with the current spec. A spec that is accepted is stored.
-    pub fn accept(
+    pub(super) fn accept(
         &mut self,
         object: &PolicyObject,
         target: Option<&Workload>,
+        ledger: &Ledger,
         stored: &mut Stored,
         now: Timestamp,
     ) -> (Option<Arc<Policy>>, Option<Finding>) {
-        let meta = &object.meta;
+        let (meta, member) = (&object.meta, member_key(&object.meta.namespace, &object.meta.name));
         let current = match self.current.take().filter(|(generation, _)| *generation == meta.generation) {
             Some((_, current)) => current,
             None => {
@@ -47,7 +51,9 @@ impl Specs {
         };
         let problems = match (&current, target) {
             (Err(problems), _) => problems.clone(),
-            (Ok(policy), Some(target)) => policy.misfits(target),
+            (Ok(policy), Some(target)) => {
+                [policy.misfits(target), policy.refusals(|quota| ledger.admit(quota, &member).map(drop))].concat()
+            }
             (Ok(_), None) => Vec::new(),
         };
         match &current {

@@ -39,7 +39,7 @@ pub async fn write(shared: &Shared, target: &Workload, write: &Write) -> Reply<(
         }
         Write::Merge { kind, name, patch } => (*kind, objects(*kind).patch(name, Patch::Merge(patch)).await?),
         Write::Delete { kind, name, uid } => return objects(*kind).delete(name, uid).await,
-        Write::Scale { from, to } => return scale(shared, target, *from, *to).await,
+        Write::Scale { from, to, .. } => return scale(shared, target, *from, *to).await,
         Write::Template { patch, .. } => {
             (target_kind, objects(target_kind).patch(target_name, Patch::Strategic(patch)).await?)
         }

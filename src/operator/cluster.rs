@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::api::MANAGER;
 use crate::api::kind::Kind;
+use crate::signals::root_cause;
 
 const DEADLINE: Duration = Duration::from_secs(5);
 const PAGE_SIZE: u32 = 500;
@@ -38,8 +39,7 @@ impl From<kube::Error> for RequestError {
         if let kube::Error::Api(status) = error {
             return Self { code: Some(status.code), message: status.message };
         }
-        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-        Self::other(causes.last().unwrap_or(&error))
+        Self::other(root_cause(&error))
     }
 }
 
@@ -58,6 +58,10 @@ impl Cluster {
         // Its retries can take minutes. Ours start from a fresh plan.
         config.default_retry = false;
         Ok(Self { client: Client::try_from(config)? })
+    }
+
+    pub fn client(&self) -> Client {
+        self.client.clone()
     }
 
     pub fn objects(&self, kind: Kind, namespace: &str) -> Objects {

@@ -8,19 +8,25 @@ use jiff::Timestamp;
 use super::cluster::RequestError;
 use super::events::Event;
 use super::pods::{PodWatch, Zones};
+use super::sharing::{Live, Sharing};
 use super::world::{Assignment, View};
 use super::{Shared, apply};
 use crate::api::kind::Kind;
 use crate::api::pod::Pod;
 use crate::api::record::Evidence;
-use crate::api::status::OwnerNotes;
+use crate::api::status::Stored;
 use crate::api::workload::Workload;
 use crate::audit::{Attribution, Trail};
-use crate::plan::{self, Memory, Past, Plan, Snapshot, Write};
+use crate::plan::autoscaler::scales;
+use crate::plan::sample::Readings;
+use crate::plan::{self, Memory, Past, Plan, Snapshot, Timers, Write};
 use crate::policy::Policy;
+use crate::policy::intervention::{OVERRIDE_ANNOTATION, Override};
+use crate::policy::shared_quota::member_key;
+use crate::signals::Feed;
 
 /// How long a quota waits for the first list of pods before it goes by the replica count alone.
-pub const POD_PATIENCE: Duration = Duration::from_secs(10);
+pub const PATIENCE: Duration = Duration::from_secs(10);
 
 /// What is remembered of one target. A target that is made again starts afresh.
 #[derive(Default)]
@@ -28,7 +34,11 @@ pub struct Enforcer {
     pub target_uid: String,
     memory: Option<Memory>,
     pod_watch: Option<PodWatch>,
+    feed: Option<Feed>,
     zones: Zones,
+    sharing: Sharing,
+    /// When its inputs need another look.
+    pub wake: Option<Timestamp>,
 }
 
 #[derive(Default)]
@@ -42,21 +52,29 @@ impl Enforcer {
         Self { target_uid: target.meta.uid.clone(), ..Self::default() }
     }
 
-    /// The target's pods, if the policy needs them. None while they are awaited.
-    pub fn pods(
+    /// The pods and readings that the policy needs. None while the first are awaited.
+    fn inputs(
         &mut self,
         shared: &Shared,
         assignment: &Assignment,
+        policy: &Policy,
         target: &Workload,
-        needed: bool,
-    ) -> Option<Vec<Pod>> {
-        if !needed {
-            self.pod_watch = None;
-            return Some(Vec::new());
+        stored: &Stored,
+    ) -> Option<(Vec<Pod>, Readings)> {
+        let watch = self.pod_watch.take().filter(|_| plan::needs_pods(policy, &stored.owner));
+        let start = || PodWatch::start(&shared.cluster, target, assignment.wake.clone());
+        self.pod_watch = watch.or_else(|| plan::needs_pods(policy, &stored.owner).then(start));
+        let probes = policy.probes();
+        if self.feed.as_ref().map_or(&[][..], |feed| &feed.probes) != probes {
+            let pods = self.pod_watch.as_ref().map(|watch| watch.pods.clone());
+            self.feed = (!probes.is_empty())
+                .then(|| shared.signals.feed(&assignment.namespace, probes, pods, assignment.wake.clone()));
         }
-        let watch =
-            self.pod_watch.get_or_insert_with(|| PodWatch::start(&shared.cluster, target, assignment.wake.clone()));
-        watch.current().or_else(|| (watch.started.elapsed() >= POD_PATIENCE).then(Vec::new))
+        let pods = match &self.pod_watch {
+            Some(watch) => watch.current().or_else(|| (watch.started.elapsed() >= PATIENCE).then(Vec::new))?,
+            None => Vec::new(),
+        };
+        Some((pods, self.feed.as_ref().map_or(Some(Readings::new()), Feed::readings)?))
     }
 
     pub fn pod_failure(&self) -> Option<RequestError> {
@@ -64,19 +82,24 @@ impl Enforcer {
         blind.then(|| RequestError::other("cannot list the target's pods; the operator's log has the cause"))
     }
 
+    /// None while inputs are awaited.
     pub async fn plan(
         &mut self,
         shared: &Shared,
+        assignment: &Assignment,
         policy: &Policy,
         view: &View,
-        target: &Workload,
-        pods: &[Pod],
-        notes: &OwnerNotes,
-    ) -> Plan {
+        stored: &Stored,
+    ) -> Option<Plan> {
+        let target = view.target.as_deref()?;
+        let (pods, readings) = self.inputs(shared, assignment, policy, target, stored)?;
         let zones =
-            if plan::needs_zones(policy) { self.zones.of(&shared.cluster, pods).await } else { BTreeMap::new() };
+            if plan::needs_zones(policy) { self.zones.of(&shared.cluster, &pods).await } else { BTreeMap::new() };
         let autoscalers: Vec<_> = view.autoscalers.iter().map(AsRef::as_ref).collect();
         let budgets: Vec<_> = view.budgets.iter().map(AsRef::as_ref).collect();
+        let (now, member) = (Timestamp::now(), member_key(&assignment.namespace, &assignment.name));
+        let live = Live { target, hpa: autoscalers.iter().copied().find(|hpa| scales(hpa, target)), pods: &pods };
+        let allowances = self.sharing.settle(&mut shared.world(), &member, policy, live, now);
         let snapshot = Snapshot {
             target,
             policy_uid: Some(&view.object.meta.uid),
@@ -84,12 +107,21 @@ impl Enforcer {
             autoscalers: &autoscalers,
             budgets: &budgets,
             limits: view.limits.as_deref(),
-            pods,
+            pods: &pods,
             zones: &zones,
-            notes: notes.clone(),
+            readings: &readings,
+            allowances: &allowances,
+            person: view.object.meta.annotation(OVERRIDE_ANNOTATION).map(Override::parse),
+            has_finalizer: view.object.has_finalizer(),
+            notes: stored.owner.clone(),
+            timers: Timers { unknown_since: stored.unknown_since, tripped: stored.tripped.clone() },
             past: self.memory.as_ref().map_or(Past::Unknown, Past::Known),
         };
-        plan::plan(policy, &snapshot, Timestamp::now())
+        let plan = plan::plan(policy, &snapshot, now);
+        // Readings wake the worker, but one that has stopped coming cannot.
+        let staleness = self.feed.as_ref().and_then(|_| now.checked_add(PATIENCE).ok());
+        self.wake = self.sharing.note(policy, &plan, now).into_iter().chain(staleness).min();
+        Some(plan)
     }
 
     /// Each write stands alone: one that fails does not stop the rest.
@@ -102,14 +134,14 @@ impl Enforcer {
         trail: &mut Trail,
     ) -> Applied {
         let (mut applied, mut envelope_holds) = (Applied::default(), true);
+        trail.note_readings(plan.envelope.floor.replicas, &plan.demand.readings);
         for write in &plan.writes {
-            if let Write::Scale { to, .. } = write {
+            if let Write::Scale { to, cause, limited_by, .. } = write {
                 // An HPA that still has the old maximum would undo it.
                 if !envelope_holds {
                     continue;
                 }
-                let floor = &plan.envelope.floor;
-                trail.intend(*to, Attribution::bound(&floor.reason, floor.limited_by.as_ref(), Evidence::Observed));
+                trail.intend(*to, Attribution::bound(cause, limited_by.as_ref(), Evidence::Observed));
             }
             match apply::write(shared, target, write).await {
                 Ok(()) => {
@@ -132,7 +164,7 @@ impl Enforcer {
         }
         // A step that was not taken must not count as taken.
         if envelope_holds {
-            self.memory = plan.memory.clone();
+            self.memory = Some(plan.memory.clone());
         }
         applied
     }

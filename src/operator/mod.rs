@@ -6,11 +6,15 @@ mod backoff;
 pub mod cluster;
 mod enforcer;
 mod events;
+mod finalizer;
 mod journal;
+mod ledger;
 pub mod pods;
 mod prune;
+mod quota_status;
 mod records;
 mod report;
+mod sharing;
 mod store;
 mod watch;
 mod worker;
@@ -26,6 +30,8 @@ use tokio::task::JoinSet;
 use self::cluster::Cluster;
 pub use self::prune::Retention;
 use self::world::World;
+use crate::api::kind::Kind;
+use crate::signals::{self, Signals};
 
 const CONCURRENT_RECONCILES: usize = 8;
 
@@ -33,10 +39,13 @@ pub struct Settings {
     /// Empty for all.
     pub namespaces: Vec<String>,
     pub retention: Retention,
+    pub signals: signals::Settings,
+    pub shares_quotas: bool,
 }
 
 struct Shared {
     cluster: Cluster,
+    signals: Arc<Signals>,
     world: Mutex<World>,
     turns: Semaphore,
     unsynced_watches: AtomicUsize,
@@ -76,16 +85,23 @@ impl Drop for Task {
 /// Runs until SIGTERM or SIGINT. It may stop at any moment: every write is safe to repeat.
 pub async fn run(cluster: Cluster, settings: Settings) -> std::io::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
+    let mut world = World::default();
+    world.ledger.scope = settings.namespaces.clone();
     let mut scopes = if settings.namespaces.is_empty() { vec![String::new()] } else { settings.namespaces };
     scopes.sort();
     scopes.dedup();
     let shared = Arc::new(Shared {
+        signals: Signals::start(settings.signals, cluster.client())?,
         cluster,
-        world: Mutex::default(),
+        world: Mutex::new(world),
         turns: Semaphore::new(CONCURRENT_RECONCILES),
-        unsynced_watches: AtomicUsize::new(scopes.len() * watch::KINDS.len()),
+        unsynced_watches: AtomicUsize::new(scopes.len() * watch::KINDS.len() + usize::from(settings.shares_quotas)),
     });
     let mut tasks = JoinSet::new();
+    if settings.shares_quotas {
+        tasks.spawn(watch::run(shared.clone(), Kind::SharedQuota, String::new()));
+        tasks.spawn(quota_status::run(shared.clone()));
+    }
     for scope in scopes {
         for kind in watch::KINDS {
             tasks.spawn(watch::run(shared.clone(), kind, scope.clone()));

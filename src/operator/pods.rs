@@ -14,9 +14,7 @@ use crate::api::kind::Kind;
 use crate::api::pod::Pod;
 use crate::api::workload::Workload;
 use crate::plan::template::ZONE_KEY;
-
-/// By name. None until the first list is complete.
-pub type Pods = watch::Receiver<Option<BTreeMap<String, Pod>>>;
+use crate::signals::Pods;
 
 pub struct PodWatch {
     pub pods: Pods,

@@ -9,7 +9,7 @@ use super::backoff::Backoff;
 use super::cluster::{Cluster, Reply, RequestError};
 use super::world::Assignment;
 use crate::api::kind::Kind;
-use crate::api::record::{PolicyVersion, RecordSpec};
+use crate::api::record::{PolicyVersion, RecordSpec, record_name};
 use crate::api::status::Cursor;
 use crate::api::{API_VERSION, POLICY_LABEL, decode};
 use crate::audit::{Attribution, Change};
@@ -28,14 +28,12 @@ pub struct Backlog {
     failure: Option<(RequestError, Timestamp)>,
 }
 
-fn record_name(policy: &Assignment, sequence: u32) -> String {
-    format!("{}-{}-{sequence:06}", policy.name, policy.uid.get(..6).unwrap_or_default())
-}
-
 /// Moves `cursor` past records that were written just before a crash, and returns them.
 pub async fn catch_up(cluster: &Cluster, policy: &Assignment, cursor: &mut Cursor) -> Reply<Vec<RecordSpec>> {
     let (records, mut found, mut end) = (cluster.objects(Kind::Record, &policy.namespace), Vec::new(), cursor.clone());
-    while let Some(object) = records.get(&record_name(policy, end.sequence.saturating_add(1))).await? {
+    while let Some(object) =
+        records.get(&record_name(&policy.name, &policy.uid, end.sequence.saturating_add(1))).await?
+    {
         let record: RecordSpec = decode(object.data["spec"].clone()).map_err(RequestError::other)?;
         let target =
             object.metadata.annotations.as_ref().and_then(|notes| notes.get(TARGET_ANNOTATION)?.split_once('/'));
@@ -114,7 +112,8 @@ async fn write(
     change: &Change,
     record: &RecordSpec,
 ) -> Reply<bool> {
-    let (records, name) = (cluster.objects(Kind::Record, &policy.namespace), record_name(policy, sequence));
+    let (records, name) =
+        (cluster.objects(Kind::Record, &policy.namespace), record_name(&policy.name, &policy.uid, sequence));
     let manifest = json!({
         "apiVersion": API_VERSION,
         "kind": Kind::Record.name(),

@@ -26,12 +26,6 @@ pub fn add_history(status: &mut PolicyStatus, record: &RecordSpec) {
 }
 
 pub fn set_envelope(status: &mut PolicyStatus, plan: Option<&Plan>) {
-    // A policy that is stalled by a rival has no envelope to show.
-    let plan = plan.filter(|plan| {
-        plan.memory.is_some()
-            || plan.findings.iter().any(|f| f.code == Code::WouldChange)
-            || !plan.findings.iter().any(|f| f.code.stalls())
-    });
     let envelope = plan.map(|plan| &plan.envelope);
     status.min_replicas = envelope.map(|envelope| envelope.floor.replicas);
     status.max_replicas = envelope.map(|envelope| envelope.ceiling.replicas);
@@ -59,35 +53,43 @@ pub fn conclude(status: &mut PolicyStatus, mut outcome: Outcome, now: Timestamp)
     let stalls = |code: Code| code.stalls() && (!outcome.observes_only || code == Code::InvalidSpec);
     let stalled = outcome.findings.iter().find(|finding| stalls(finding.code));
     let missing = outcome.findings.iter().find(|finding| finding.code == Code::TargetNotFound);
-    let (abnormal, reason, message) = match (stalled, missing, outcome.failure) {
+    let state = match (stalled, missing, outcome.failure) {
         (Some(finding), ..) => (Some("Stalled"), finding.code.to_string(), finding.message.clone()),
         (_, Some(finding), _) => (Some("Reconciling"), finding.code.to_string(), finding.message.clone()),
         (.., Some(failure)) => (Some("Reconciling"), "RequestFailed".into(), failure),
         _ if outcome.observes_only => (None, "Observing".into(), "the policy is valid, and changes nothing".into()),
         _ => (None, "Enforced".into(), "the HPA holds the floor and the ceiling".into()),
     };
-    let condition = |kind: &str, holds: bool| {
-        let value = if holds { "True" } else { "False" };
-        let unchanged = status.condition(kind).filter(|old| old.status == value);
-        Condition {
-            kind: kind.into(),
-            status: value.into(),
-            reason: reason.clone(),
-            message: message.clone(),
-            observed_generation: outcome.generation,
-            last_transition_time: unchanged.map_or(whole_seconds(now), |old| old.last_transition_time),
-        }
-    };
-    status.conditions = [condition("Ready", abnormal.is_none())]
-        .into_iter()
-        .chain(abnormal.map(|kind| condition(kind, true)))
-        .collect();
+    status.conditions = conditions(&status.conditions, state, outcome.generation, now);
     status.observed_generation = outcome.generation;
     // Text from the cluster must not reach a terminal as control codes.
     status.findings =
         outcome.findings.iter().map(|finding| finding.to_string().replace(char::is_control, " ")).collect();
     status.finding_codes = outcome.findings.iter().map(|finding| finding.code.to_string()).collect();
     status.finding_codes.dedup();
+}
+
+/// Ready, and the abnormal condition if there is one, with a reason and a message.
+pub fn conditions(
+    old: &[Condition],
+    state: (Option<&str>, String, String),
+    generation: i64,
+    now: Timestamp,
+) -> Vec<Condition> {
+    let (abnormal, reason, message) = state;
+    let condition = |kind: &str, holds: bool| {
+        let value = if holds { "True" } else { "False" };
+        let unchanged = old.iter().find(|old| old.kind == kind && old.status == value);
+        Condition {
+            kind: kind.into(),
+            status: value.into(),
+            reason: reason.clone(),
+            message: message.replace(char::is_control, " "),
+            observed_generation: generation,
+            last_transition_time: unchanged.map_or(whole_seconds(now), |old| old.last_transition_time),
+        }
+    };
+    [condition("Ready", abnormal.is_none())].into_iter().chain(abnormal.map(|kind| condition(kind, true))).collect()
 }
 
 /// What has changed between two statuses that deserves an Event.

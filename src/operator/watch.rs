@@ -60,6 +60,7 @@ pub async fn run(shared: Arc<Shared>, kind: Kind, scope: String) {
                 world.keep_only(kind, &scope, &std::mem::take(&mut listed));
                 if !std::mem::replace(&mut synced, true) {
                     shared.mark_synced();
+                    world.quota_news.notify_one();
                 }
             }
             Event::Apply(object) => update(object, Source::Watch),

@@ -10,11 +10,11 @@ use serde_json::json;
 use super::accepted::Specs;
 use super::backoff::Backoff;
 use super::cluster::{Reply, RequestError};
-use super::enforcer::{Applied, Enforcer, POD_PATIENCE};
+use super::enforcer::{Applied, Enforcer, PATIENCE};
 use super::journal::Journal;
 use super::report::{self, Outcome};
 use super::world::{Assignment, Source, View};
-use super::{Shared, events};
+use super::{Shared, events, finalizer};
 use crate::api::kind::Kind;
 use crate::api::record::PolicyVersion;
 use crate::api::status::{OwnerNotes, PolicyStatus};
@@ -22,6 +22,7 @@ use crate::api::{API_VERSION, POLICY_KIND, drop_nulls};
 use crate::audit::flapping;
 use crate::plan::{self, Code, Plan};
 use crate::policy::Policy;
+use crate::policy::shared_quota::member_key;
 
 /// Timers do not follow the wall clock, which schedules go by.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
@@ -121,9 +122,7 @@ impl Worker {
         self.wake = None;
         let now = Timestamp::now();
         let (object, target) = (view.object.clone(), view.target.clone());
-        if object.meta.deleting {
-            return Ok(());
-        }
+
         journal.observe(std::mem::take(&mut view.observations), status);
         if let Some(quiet_until) = journal.trail.quiet_until().filter(|until| *until > now) {
             self.wake = Some(quiet_until);
@@ -138,10 +137,12 @@ impl Worker {
         let version = status.stored.version.clone().unwrap_or_else(unversioned);
         let mut events = journal.settle(&self.assignment, &version, status, now);
 
-        let (policy, invalid) = self.specs.accept(&object, target.as_deref(), &mut status.stored, now);
+        let (policy, invalid) =
+            self.specs.accept(&object, target.as_deref(), &self.shared.world().ledger, &mut status.stored, now);
         let mut findings = Vec::from_iter(invalid);
         let (mut plan, mut applied) = (None, Applied::default());
         match (&policy, &target) {
+            _ if object.meta.deleting => {}
             (_, None) => {
                 self.enforcer = Enforcer::default();
                 let message = format!("{} {} does not exist", object.target_kind, object.target_name);
@@ -153,15 +154,28 @@ impl Worker {
                 Some(outcome) => (plan, applied) = outcome,
                 None => {
                     events::publish(&self.shared.cluster, &self.assignment, events).await;
-                    self.wake = now.checked_add(POD_PATIENCE).ok();
+                    self.wake = now.checked_add(PATIENCE).ok();
                     return Ok(());
                 }
             },
             (None, Some(_)) => {}
         }
 
+        if plan.is_none() && applied.failure.is_none() {
+            let mut world = self.shared.world();
+            if world.ledger.post(&member_key(&object.meta.namespace, &object.meta.name), &Default::default()) {
+                world.quotas_changed();
+            }
+        }
         if let Some(cursor) = &mut status.stored.trail {
             journal.backlog.flush(&self.shared.cluster, &self.assignment, cursor, now).await;
+        }
+        let is_enforced = plan.as_ref().is_some_and(|plan| plan.in_force);
+        if applied.failure.is_none() || object.meta.deleting {
+            applied.failure = finalizer::keep(&self.shared, &view, policy.as_deref(), is_enforced, journal).await.err();
+        }
+        if object.meta.deleting {
+            return applied.failure.map_or(Ok(()), Err);
         }
         let dip_lapses = flapping::forget(&mut status.stored.dips, now);
         findings.extend(plan.iter().flat_map(|plan| plan.findings.clone()).chain(journal.backlog.finding()));
@@ -174,11 +188,13 @@ impl Worker {
         // After a stale write the spec is not yet in force, and the status must not say that it is.
         if failure.as_ref().is_none_or(|failure| self.is_worth_reporting(failure)) {
             let hpa = view.autoscalers.iter().find(|hpa| hpa.meta.belongs_to(&object.meta.name));
+            let observes_only = policy.map_or(object.observes_only, |policy| policy.observes_only);
             status.replicas = target.map(|target| target.replicas);
-            report::set_envelope(status, plan.as_ref());
+            // A policy that has a rival has no envelope to show.
+            report::set_envelope(status, plan.as_ref().filter(|_| is_enforced || observes_only));
             report::set_stabilization(status, hpa.map(AsRef::as_ref), now);
             events.extend(report::news(before, status, &findings));
-            let observes_only = policy.map_or(object.observes_only, |policy| policy.observes_only);
+
             let failure = failure.as_ref().map(ToString::to_string);
             report::conclude(
                 status,
@@ -195,12 +211,13 @@ impl Worker {
             journal.trail.next_deadline(),
             journal.backlog.next_try(),
             dip_lapses,
+            self.enforcer.wake,
         ];
         self.wake = wakes.into_iter().flatten().min();
         failure.map_or(saved, Err)
     }
 
-    /// None while the target's pods are awaited.
+    /// None while the plan's inputs are awaited.
     async fn enforce(
         &mut self,
         policy: &Policy,
@@ -216,8 +233,7 @@ impl Worker {
         if notes.target_uid.as_ref() != Some(&target.meta.uid) {
             *notes = OwnerNotes { target_uid: Some(target.meta.uid.clone()), ..OwnerNotes::default() };
         }
-        let pods = self.enforcer.pods(&self.shared, &self.assignment, target, plan::needs_pods(policy, notes))?;
-        let mut plan = self.enforcer.plan(&self.shared, policy, view, target, &pods, notes).await;
+        let mut plan = self.enforcer.plan(&self.shared, &self.assignment, policy, view, &status.stored).await?;
         // Where the chain starts is stored before the first change, or a crash would lose that change.
         let is_stored =
             view.object.status.stored.trail.as_ref().is_some_and(|cursor| cursor.target_uid == target.meta.uid);
@@ -229,6 +245,7 @@ impl Worker {
         }
         let applied = self.enforcer.apply(&self.shared, &self.assignment, target, &mut plan, &mut journal.trail).await;
         status.stored.owner = plan.notes.clone();
+        (status.stored.unknown_since, status.stored.tripped) = (plan.timers.unknown_since, plan.timers.tripped.clone());
         Some((Some(plan), applied))
     }
 

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use kube::core::DynamicObject;
 use tokio::sync::Notify;
 
+use super::ledger::Ledger;
 use super::store::{Cached, Store, key, label_key, target_key};
 use crate::api::Problem;
 use crate::api::autoscaler::Autoscaler;
@@ -19,6 +20,7 @@ use crate::api::spec::TargetKind;
 use crate::api::workload::Workload;
 use crate::audit::Observation;
 use crate::plan::limits::config_map_name;
+use crate::policy::shared_quota::member_key;
 
 /// A worker that is this far behind loses the oldest, and its trail then shows a gap.
 const INBOX_SIZE: usize = 1024;
@@ -39,6 +41,9 @@ pub struct World {
     autoscalers: Store<Autoscaler>,
     budgets: Store<Budget>,
     config_maps: Store<ConfigMap>,
+    pub ledger: Ledger,
+    /// Tells whoever writes the quotas' status.
+    pub quota_news: Arc<Notify>,
     mailboxes: BTreeMap<String, Mailbox>,
     /// Policies that have no worker yet.
     unstarted: Vec<(String, String)>,
@@ -120,6 +125,21 @@ impl World {
                     self.tell(&hpa.meta.namespace, &hpa.index_key().unwrap_or_default(), Some(observation));
                 }
             }
+            Kind::SharedQuota => {
+                let meta = &object.metadata;
+                let is_same_spec =
+                    |old: &Meta| Some(&old.uid) == meta.uid.as_ref() && Some(old.generation) == meta.generation;
+                let is_news = !meta
+                    .name
+                    .as_ref()
+                    .and_then(|name| self.ledger.quotas.get(name))
+                    .is_some_and(|old| is_same_spec(&old.meta));
+                self.ledger.update(&object);
+                self.quota_news.notify_one();
+                if is_news {
+                    self.wake_all();
+                }
+            }
             Kind::Budget => match put(&mut self.budgets, &Arc::new(Budget::read(object)?), source).as_slice() {
                 // Its status follows every pod.
                 [old, new]
@@ -148,6 +168,10 @@ impl World {
             Kind::Autoscaler => {
                 self.autoscalers.remove(namespace, name).iter().for_each(|hpa| self.autoscaler_changed(hpa))
             }
+            Kind::SharedQuota => {
+                self.ledger.quotas.remove(name);
+                self.wake_all();
+            }
             Kind::Budget => self.budgets.remove(namespace, name).iter().for_each(|budget| self.budget_changed(budget)),
             Kind::ConfigMap => {
                 self.config_maps.remove(namespace, name).iter().for_each(|map| self.wake_maker(&map.meta))
@@ -172,6 +196,15 @@ impl World {
             Kind::Autoscaler => gone(&self.autoscalers, scope, listed),
             Kind::Budget => gone(&self.budgets, scope, listed),
             Kind::ConfigMap => gone(&self.config_maps, scope, listed),
+            Kind::SharedQuota => {
+                self.ledger.is_listed = true;
+                self.ledger
+                    .quotas
+                    .keys()
+                    .filter(|name| !listed.contains(&key("", name)))
+                    .map(|name| (String::new(), name.clone()))
+                    .collect()
+            }
             _ => Vec::new(),
         };
         gone.iter().for_each(|(namespace, name)| self.remove(kind, namespace, name));
@@ -186,6 +219,12 @@ impl World {
         if self.mailboxes.get(&key(namespace, name)).map(|mailbox| &mailbox.uid) != uid {
             self.mailboxes.remove(&key(namespace, name));
             self.unstarted.push((namespace.clone(), name.clone()));
+            let member = member_key(namespace, name);
+            if uid.is_some() {
+                self.ledger.silent.insert(member);
+            } else if self.ledger.post(&member, &BTreeMap::new()) {
+                self.quotas_changed();
+            }
         }
     }
 
@@ -200,6 +239,17 @@ impl World {
         if budget.meta.policy.as_ref().is_none_or(|policy| self.policies.get(namespace, policy).is_none()) {
             self.policies.within(namespace).for_each(|policy| self.wake(namespace, &policy.meta.name));
         }
+    }
+
+    /// A policy that a quota refuses has no claim, so any may be waiting for this.
+    fn wake_all(&self) {
+        self.mailboxes.values().for_each(|mailbox| mailbox.wake.notify_one());
+    }
+
+    pub fn quotas_changed(&self) {
+        let claimants = self.ledger.claimants().filter_map(|member| member.split_once('/'));
+        claimants.for_each(|(namespace, name)| self.wake(namespace, name));
+        self.quota_news.notify_one();
     }
 
     fn wake_maker(&self, child: &Meta) {

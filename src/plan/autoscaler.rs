@@ -15,7 +15,7 @@ use crate::api::metric::{DescribedObject, NamedSource};
 use crate::api::workload::Workload;
 use crate::policy::Policy;
 use crate::policy::amount::canonical;
-use crate::policy::metric::{Metric, Source, Target};
+use crate::policy::metric::{Source, Target};
 
 pub fn scales(autoscaler: &Autoscaler, target: &Workload) -> bool {
     let reference = &autoscaler.spec.scale_target_ref;
@@ -63,7 +63,12 @@ pub fn claim<'a>(policy: &Policy, snapshot: &Snapshot<'a>) -> Result<Option<&'a 
 
 pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot, live: Option<&Autoscaler>) {
     let spec = spec(policy, snapshot.target, &plan.envelope);
-    let names = policy.metrics.iter().map(|metric| metric.name.clone()).collect();
+    let names = policy
+        .metrics
+        .iter()
+        .filter(|metric| !metric.is_read_by_operator())
+        .map(|metric| metric.name.clone())
+        .collect();
     let reasons = (ENVELOPE_ANNOTATION, json!(Reasons::new(&plan.envelope, names)).to_string());
     let child = Child {
         kind: Kind::Autoscaler,
@@ -73,11 +78,17 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot, live: Option<&
         body: ("spec", json!(spec)),
     };
     plan.add_child(&child, policy, snapshot, live.map(|hpa| (&hpa.meta, hpa.spec == spec)));
-    plan.findings.extend(live.and_then(unavailable_metrics));
+    plan.findings.extend(live.filter(|_| !policy.is_pinned()).and_then(unavailable_metrics));
 }
 
 fn spec(policy: &Policy, target: &Workload, envelope: &Envelope) -> AutoscalerSpec {
     let container = policy.gateway(target).map(|gateway| &gateway.name).or(policy.container.as_ref());
+    let mut metrics: Vec<_> =
+        policy.metrics.iter().filter_map(|metric| hpa_metric(&metric.source, metric.target, container)).collect();
+    if policy.is_pinned() {
+        // The API server would fill this in. With equal bounds it has no say.
+        metrics.extend(hpa_metric(&Source::Resource("cpu".into()), Target::Utilization(80), None));
+    }
     AutoscalerSpec {
         scale_target_ref: ScaleTarget {
             api_version: "apps/v1".into(),
@@ -85,8 +96,8 @@ fn spec(policy: &Policy, target: &Workload, envelope: &Envelope) -> AutoscalerSp
             name: policy.target_name.clone(),
         },
         min_replicas: envelope.floor.replicas,
-        max_replicas: envelope.ceiling.replicas,
-        metrics: policy.metrics.iter().map(|metric| hpa_metric(metric, container)).collect(),
+        max_replicas: if policy.is_pinned() { envelope.floor.replicas } else { envelope.ceiling.replicas },
+        metrics,
         // Without `behavior` the HPA runs an older algorithm, which can scale up on a past peak.
         behavior: Some(BehaviorSpec {
             scale_up: Some(policy.behavior.up.to_spec(envelope.holds_up)),
@@ -95,8 +106,8 @@ fn spec(policy: &Policy, target: &Workload, envelope: &Envelope) -> AutoscalerSp
     }
 }
 
-fn hpa_metric(metric: &Metric, container: Option<&String>) -> HpaMetric {
-    let level = match metric.target {
+fn hpa_metric(from: &Source, target: Target, container: Option<&String>) -> Option<HpaMetric> {
+    let level = match target {
         Target::Utilization(percent) => {
             Level { r#type: Some("Utilization".into()), average_utilization: Some(percent), ..Level::default() }
         }
@@ -112,7 +123,8 @@ fn hpa_metric(metric: &Metric, container: Option<&String>) -> HpaMetric {
         Some(MetricIdentifier { name: named.metric.clone(), selector: named.selector.as_ref().map(stored_selector) })
     };
     let of_type = |name: &str| HpaMetric { r#type: name.into(), ..HpaMetric::default() };
-    match &metric.source {
+    Some(match from {
+        Source::Own(_) => return None,
         Source::Resource(resource) => {
             (source.name, source.container) = (Some(resource.clone()), container.cloned());
             match container {
@@ -134,7 +146,7 @@ fn hpa_metric(metric: &Metric, container: Option<&String>) -> HpaMetric {
             source.metric = identify(&object.named);
             HpaMetric { object: Some(source), ..of_type("Object") }
         }
-    }
+    })
 }
 
 /// The names of the metrics that the HPA could not read at its last attempt.

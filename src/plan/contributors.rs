@@ -6,9 +6,11 @@ use super::Snapshot;
 use crate::api::pod::Pod;
 use crate::api::record::{Reason, ReasonKind};
 use crate::api::spec::TargetKind;
+use crate::api::workload::Workload;
 use crate::policy::Policy;
 use crate::policy::fit::max_surge;
-use crate::policy::quota::Quota;
+use crate::policy::intervention::Override;
+use crate::policy::quota::{Quota, Supply};
 use crate::policy::schedule::Schedule;
 
 /// A floor or a ceiling, with its reason.
@@ -20,11 +22,21 @@ pub struct Bound {
     pub limited_by: Option<Reason>,
     /// The reason, for people.
     pub detail: String,
+    /// How soon a ceiling comes down.
+    pub urgency: Urgency,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Urgency {
+    AfterWindow,
+    /// Someone is waiting for it: a person on call, or another member of a quota.
+    InSteps,
+    AtOnce,
 }
 
 impl Bound {
     pub fn new(replicas: u32, reason: Reason, detail: impl Into<String>) -> Self {
-        Self { replicas, reason, limited_by: None, detail: detail.into() }
+        Self { replicas, reason, limited_by: None, detail: detail.into(), urgency: Urgency::AfterWindow }
     }
 }
 
@@ -58,6 +70,7 @@ pub struct Contributors {
     pub floors: Vec<Bound>,
     pub ceilings: Vec<Bound>,
     pub holds: Vec<Hold>,
+    pub is_overridden: bool,
     /// The next time at which the clock alone changes these, and what happens then.
     pub next_change: Option<(Timestamp, String)>,
 }
@@ -65,16 +78,48 @@ pub struct Contributors {
 impl Contributors {
     pub fn gather(policy: &Policy, snapshot: &Snapshot, now: Timestamp) -> Self {
         let mut all = Self::default();
-        all.floors.push(Bound::new(policy.bounds.min, ReasonKind::Bounds.named("minReplicas"), "bounds.minReplicas"));
+        all.floors.push(Bound::new(
+            policy.bounds.min.max(1),
+            ReasonKind::Bounds.named("minReplicas"),
+            "bounds.minReplicas",
+        ));
         all.ceilings.push(Bound::new(policy.bounds.max, ReasonKind::Bounds.named("maxReplicas"), "bounds.maxReplicas"));
         all.floors.extend(policy.warm_floor.map(|warm| Bound::new(warm, ReasonKind::Warm.unnamed(), "warm capacity")));
         for schedule in &policy.schedules {
             all.add_schedule(schedule, policy.capacity.startup_seconds, now);
         }
+        if let Some(Ok(person)) = &snapshot.person
+            && person.until > now
+        {
+            all.add_override(person);
+        }
         for quota in &policy.quotas {
-            all.ceilings.push(quota_ceiling(quota, policy.bounds.min, snapshot));
+            all.ceilings.extend(match &quota.supply {
+                Supply::Own(_) => Some(quota_ceiling(quota, policy.bounds.min, snapshot)),
+                Supply::Shared(name) => snapshot.allowances.get(name).map(|allowance| shared_ceiling(quota, allowance)),
+            });
         }
         all
+    }
+
+    /// Each side that it gives replaces the policy's. The other side only gives way to it.
+    fn add_override(&mut self, person: &Override) {
+        let reason = ReasonKind::Override.named(&person.reason);
+        let urgency = if person.at_once { Urgency::AtOnce } else { Urgency::InSteps };
+        let bound = |replicas| Bound {
+            urgency,
+            ..Bound::new(replicas, reason.clone(), format!("override until {}: {}", person.until, person.reason))
+        };
+        if let Some(least) = person.min_replicas {
+            self.floors = vec![bound(least)];
+        }
+        if let Some(most) = person.max_replicas.or(person.min_replicas.filter(|least| *least > self.ceiling().replicas))
+        {
+            self.ceilings = vec![bound(most)];
+        }
+        self.holds.clear();
+        self.is_overridden = true;
+        self.expect(person.until, || "the override ends".into());
     }
 
     fn add_schedule(&mut self, schedule: &Schedule, startup_seconds: u32, now: Timestamp) {
@@ -128,7 +173,12 @@ fn unbounded(replicas: u32) -> Bound {
 }
 
 /// Pods that use a downstream but are not part of the replica count: those that drain, and a rollout's surge.
-pub fn extra_pods(pods: &[Pod], replicas: u32) -> u32 {
+pub fn extra_pods(pods: &[Pod], target: &Workload) -> u32 {
+    let replicas = target.replicas;
+    if target.kind == TargetKind::StatefulSet {
+        // It makes no pod while its namesake drains.
+        return count(pods, |pod| !pod.finished).saturating_sub(replicas);
+    }
     let draining = count(pods, |pod| pod.terminating && !pod.finished);
     draining.saturating_add(count(pods, Pod::is_active).saturating_sub(replicas))
 }
@@ -137,12 +187,31 @@ pub fn count(pods: &[Pod], matches: impl Fn(&Pod) -> bool) -> u32 {
     u32::try_from(pods.iter().filter(|pod| matches(pod)).count()).unwrap_or(u32::MAX)
 }
 
+/// What a `DownstreamQuota` allows a policy now.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Allowance {
+    pub replicas: u32,
+    pub detail: String,
+}
+
+impl Allowance {
+    pub fn share(replicas: u32, quota: &str) -> Self {
+        Self { replicas, detail: format!("its share of DownstreamQuota {quota}") }
+    }
+}
+
+fn shared_ceiling(quota: &Quota, allowance: &Allowance) -> Bound {
+    let reason = ReasonKind::Quota.named(&quota.name);
+    let detail = format!("{reason}: {}", allowance.detail);
+    Bound { urgency: Urgency::InSteps, ..Bound::new(allowance.replicas.max(1), reason, detail) }
+}
+
 fn quota_ceiling(quota: &Quota, least: u32, snapshot: &Snapshot) -> Bound {
     let (target, reason) = (snapshot.target, ReasonKind::Quota.named(&quota.name));
     // The owner can raise `maxSurge` under a valid policy. That stalls it, and must not shrink the gateway.
     let settled = quota.ceiling(max_surge(target)).max(least).max(1);
-    // A StatefulSet makes no pod while its namesake drains.
-    let extra = if target.kind == TargetKind::StatefulSet { 0 } else { extra_pods(snapshot.pods, target.replicas) };
+    // A StatefulSet grows into the names of the pods that drain.
+    let extra = if target.kind == TargetKind::StatefulSet { 0 } else { extra_pods(snapshot.pods, target) };
     // Pods that drain stop growth, but are no reason to remove more.
     let room = quota.pods().saturating_sub(extra).max(target.replicas).max(1);
     let detail = format!("{reason}: {}", quota.working(max_surge(target)));

@@ -3,13 +3,14 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::contributors::{Bound, Contributors};
+use super::contributors::{Bound, Contributors, Urgency};
 use super::pace::{Steps, Wishes};
 use crate::api::autoscaler::Autoscaler;
 use crate::api::record::{Reason, ReasonKind};
 use crate::policy::behavior::Rules;
 use crate::policy::time::{after, whole_seconds};
 
+const NOISE_SECONDS: u32 = 30;
 pub const ENVELOPE_ANNOTATION: &str = "gatescale.dev/envelope";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +19,8 @@ pub struct Envelope {
     pub ceiling: Bound,
     /// The floor's reason has ended, and it is on its way down.
     pub floor_is_easing: bool,
+    /// Why the floor last fell, and what limited that. A pinned HPA follows it down.
+    pub last_fall: Option<(Reason, Option<Reason>)>,
     pub holds_up: bool,
     pub holds_down: bool,
     /// When a bound takes its next step.
@@ -37,17 +40,23 @@ pub struct Reasons {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ceiling_limited_by: Option<Reason>,
     /// The policy's names for the HPA's metrics, in their order.
+    /// Empty if it is pinned.
     pub metrics: Vec<String>,
 }
 
 impl Reasons {
     pub fn new(envelope: &Envelope, metrics: Vec<String>) -> Self {
+        let Envelope { floor, ceiling, last_fall, .. } = envelope;
+        let (ceiling, ceiling_limited_by) = match metrics.is_empty() {
+            true => last_fall.clone().unwrap_or((floor.reason.clone(), None)),
+            false => (ceiling.reason.clone(), ceiling.limited_by.clone()),
+        };
         Self {
             floor: envelope.floor.reason.clone(),
             floor_limited_by: envelope.floor.limited_by.clone(),
             floor_is_easing: envelope.floor_is_easing,
-            ceiling: envelope.ceiling.reason.clone(),
-            ceiling_limited_by: envelope.ceiling.limited_by.clone(),
+            ceiling,
+            ceiling_limited_by,
             metrics,
         }
     }
@@ -65,6 +74,7 @@ pub struct Descent {
     wanted_floor: u32,
     wanted_floors: Wishes,
     floor_steps: Steps,
+    last_fall: Option<(Reason, Option<Reason>)>,
     ceiling: Option<u32>,
     /// Since when the count has been above the ceiling that is wanted.
     excess_since: Option<Timestamp>,
@@ -77,7 +87,10 @@ impl Descent {
     /// have just happened, so a window or a period can only last longer.
     pub fn resume(replicas: u32, ours: Option<&Autoscaler>, rules: &Rules, now: Timestamp) -> Self {
         let floor = ours.map_or(replicas, |hpa| hpa.spec.min_replicas.min(replicas));
-        let reason = ours.and_then(Reasons::of).map_or(ReasonKind::RateLimit.unnamed(), |reasons| reasons.floor);
+        let reasons = ours.and_then(Reasons::of);
+        let last_fall =
+            reasons.clone().filter(|reasons| reasons.metrics.is_empty()).map(|r| (r.ceiling, r.ceiling_limited_by));
+        let reason = reasons.map_or(ReasonKind::RateLimit.unnamed(), |reasons| reasons.floor);
         let start = after(now, rules.longest_period().saturating_sub(rules.window_seconds));
         let mut wanted_floors = Wishes::default();
         wanted_floors.record(start, floor, 0);
@@ -86,27 +99,62 @@ impl Descent {
             wanted_floors,
             ceiling: Some(ours.map_or(replicas, |hpa| hpa.spec.max_replicas)),
             excess_since: Some(start),
+            last_fall,
             replicas,
             ..Self::default()
         }
     }
 
-    pub fn advance(&mut self, wanted: &Contributors, rules: &Rules, replicas: u32, now: Timestamp) -> Envelope {
+    /// Nothing follows a ceiling that is not in force, so its steps would never end.
+    pub fn forget_ceiling(&mut self) {
+        self.ceiling = None;
+    }
+
+    /// `metric` is the largest of those that the operator reads.
+    pub fn advance(
+        &mut self,
+        wanted: &Contributors,
+        metric: Option<&Reason>,
+        rules: &Rules,
+        replicas: u32,
+        now: Timestamp,
+    ) -> Envelope {
         self.removals.record(now, self.replicas, replicas.min(self.replicas), rules.longest_period());
         self.replicas = replicas;
 
         let (mut floor, lowest_ceiling) = (wanted.floor(), wanted.ceiling());
         if floor.replicas > lowest_ceiling.replicas {
-            floor.detail = format!("{}; wants {}, limited by {}", floor.detail, floor.replicas, lowest_ceiling.reason);
+            floor.detail = format!("{}; limited by {}", floor.detail, lowest_ceiling.reason);
             floor.replicas = lowest_ceiling.replicas;
             floor.limited_by = Some(lowest_ceiling.reason.clone());
         }
+        let (before, wanted_reason) = (self.floor.clone(), floor.reason.clone());
         let wanted_floor = floor.replicas;
         let (ceiling, ceiling_step) = self.lower_ceiling(lowest_ceiling, rules, now);
         let (floor, floor_step) = self.lower_floor(floor, ceiling.replicas, wanted.holds_down(), rules, now);
+        let floor_is_easing = floor.replicas > wanted_floor && floor.limited_by.is_some();
+        match before {
+            Some((standing, _)) if floor.replicas == standing => {}
+            Some((standing, _)) if standing > ceiling.replicas && floor.replicas == ceiling.replicas => {
+                self.last_fall = Some((ceiling.reason.clone(), ceiling.limited_by.clone()));
+            }
+            Some((standing, ended)) if floor.replicas < standing => {
+                let was_load = matches!(ended.kind, ReasonKind::Metric | ReasonKind::RateLimit | ReasonKind::Wake);
+                let limit = if floor.replicas > wanted_floor {
+                    let is_stabilized =
+                        self.wanted_floors.within(rules.window_seconds, now).any(|wish| wish >= floor.replicas);
+                    Some(if is_stabilized { ReasonKind::Stabilization } else { ReasonKind::RateLimit }.unnamed())
+                } else {
+                    Some(wanted_reason).filter(|reason| reason.kind != ReasonKind::Metric)
+                };
+                self.last_fall = Some((metric.filter(|_| was_load).cloned().unwrap_or(ended), limit));
+            }
+            _ => self.last_fall = None,
+        }
         Envelope {
-            floor_is_easing: floor.replicas > wanted_floor,
+            floor_is_easing,
             floor,
+            last_fall: self.last_fall.clone(),
             ceiling,
             holds_up: wanted.holds_up(),
             holds_down: wanted.holds_down(),
@@ -116,11 +164,13 @@ impl Descent {
 
     fn lower_ceiling(&mut self, wanted: Bound, rules: &Rules, now: Timestamp) -> (Bound, Option<Timestamp>) {
         let standing = self.ceiling.unwrap_or_default().min(self.replicas);
-        if standing <= wanted.replicas {
+        if standing <= wanted.replicas || wanted.urgency == Urgency::AtOnce {
             (self.ceiling, self.excess_since) = (Some(wanted.replicas), None);
             return (wanted, None);
         }
-        let window_ends = after(*self.excess_since.get_or_insert(now), rules.window_seconds);
+        let excess_since = *self.excess_since.get_or_insert(now);
+        let window_ends =
+            if wanted.urgency == Urgency::AfterWindow { after(excess_since, rules.window_seconds) } else { now };
         let allowed = if now < window_ends { standing } else { self.removals.lowest(rules, self.replicas, now) };
         let replicas = allowed.clamp(wanted.replicas, standing);
         self.ceiling = Some(replicas);
@@ -150,17 +200,31 @@ impl Descent {
         let eased = stabilized.max(self.floor_steps.lowest(rules, standing, now)).min(standing).min(ceiling);
         let replicas = eased.max(wanted.replicas);
         self.floor_steps.record(now, standing, replicas.min(standing), rules.longest_period());
+        let window_ends = self.wanted_floors.lapse(replicas, rules.window_seconds).map_or(now, |lapse| lapse.max(now));
+        // Noise must not cause writes: a metric's floor keeps its reason until the load has been lower for a while.
+        let calm_seconds = NOISE_SECONDS.min(rules.window_seconds / 2);
+        let is_noise = if replicas == wanted.replicas {
+            wanted.reason.kind == ReasonKind::Metric && wanted.limited_by.is_none()
+        } else {
+            !held && after(window_ends, calm_seconds) > after(now, rules.window_seconds) && window_ends > now
+        };
+        if replicas == standing && ended.kind == ReasonKind::Metric && is_noise {
+            self.floor = Some((replicas, ended.clone()));
+            return (Bound::new(replicas, ended.clone(), ended.to_string()), None);
+        }
         if replicas == wanted.replicas {
             self.floor = Some((replicas, wanted.reason.clone()));
             return (wanted, None);
         }
         self.floor = Some((replicas, ended.clone()));
-        let window_ends = self.wanted_floors.lapse(replicas, rules.window_seconds).map_or(now, |lapse| lapse.max(now));
         let next = self.floor_steps.next_fall(rules, replicas, window_ends).filter(|next| !held && *next > now);
         let origin = if ended.kind == ReasonKind::RateLimit { "the running count".into() } else { ended.to_string() };
         let motion = if held { "held on its way" } else { "coming down" };
-        let detail = format!("{motion} from {origin} to {}{}", wanted.replicas, next_step(next));
-        (Bound { replicas, reason: ended, limited_by: Some(ReasonKind::RateLimit.unnamed()), detail }, next)
+        // A metric's wish changes with every reading.
+        let follows_load = wanted.reason.kind == ReasonKind::Metric || ended.kind == ReasonKind::Metric;
+        let goal = if follows_load { String::new() } else { format!(" to {}", wanted.replicas) };
+        let detail = format!("{motion} from {origin}{goal}{}", next_step(next));
+        (Bound { limited_by: Some(ReasonKind::RateLimit.unnamed()), ..Bound::new(replicas, ended, detail) }, next)
     }
 }
 

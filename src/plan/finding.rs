@@ -30,8 +30,9 @@ codes! {
     Warning: FloorAboveCeiling, QuotaExceeded, TargetAtZero, MetricUnavailable, MeasuredWithDiffers, Flapping,
         RecordsNotWritten, TemplateLacks, TemplateFieldOwned, TemplateReverted, HookTooShort, SleepCapped,
         DrainLimitTooShort, NoReadinessProbe, WeakReadinessProbe, MissingResourceRequest, ReplicasInGit,
-        TargetHasController, LimitNotExpressible, ZonesUnknown;
-    Info: ExistingPdb, DrainLimitUnknown, HookWaitUnknown, WouldChange;
+        TargetHasController, LimitNotExpressible, ZonesUnknown, GuardrailHasNoData, InvalidOverride, ScalesToZero,
+        QuotaNotFound;
+    Info: ExistingPdb, DrainLimitUnknown, HookWaitUnknown, WouldChange, NoHpaMetric;
 }
 
 impl Code {

@@ -6,26 +6,35 @@ mod additions;
 pub mod autoscaler;
 mod budget;
 pub mod contributors;
+mod decision;
+pub mod demand;
 pub mod envelope;
 mod finding;
+mod guardrails;
 pub mod limits;
 pub mod pace;
 mod ranks;
 mod review;
+pub mod sample;
+pub mod shares;
 mod shutdown;
 pub mod template;
 #[cfg(test)]
 mod tests;
 mod write;
+mod zero;
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-use self::contributors::Contributors;
-use self::envelope::{Descent, Envelope};
+use self::contributors::{Allowance, Contributors};
+pub use self::decision::{Decision, Memory, Timers, decide};
+use self::demand::Demand;
+use self::envelope::Envelope;
 pub use self::finding::{Code, Finding, Severity};
+use self::sample::Readings;
 use self::write::Child;
 pub use self::write::Write;
 use crate::api::autoscaler::Autoscaler;
@@ -36,8 +45,12 @@ use crate::api::pod::Pod;
 use crate::api::status::OwnerNotes;
 use crate::api::workload::Workload;
 use crate::policy::Policy;
+use crate::policy::intervention::{OVERRIDE_ANNOTATION, Override};
+use crate::policy::probe::Probe;
 
 static NO_ZONES: BTreeMap<String, String> = BTreeMap::new();
+static NO_READINGS: Readings = BTreeMap::new();
+static NO_ALLOWANCES: BTreeMap<String, Allowance> = BTreeMap::new();
 
 #[derive(Clone)]
 pub struct Snapshot<'a> {
@@ -55,7 +68,14 @@ pub struct Snapshot<'a> {
     pub pods: &'a [Pod],
     /// By node.
     pub zones: &'a BTreeMap<String, String>,
+    pub readings: &'a Readings,
+    /// By `DownstreamQuota`.
+    pub allowances: &'a BTreeMap<String, Allowance>,
+    /// The policy's override, or what is wrong with it.
+    pub person: Option<Result<Override, String>>,
+    pub has_finalizer: bool,
     pub notes: OwnerNotes,
+    pub timers: Timers,
     pub past: Past<'a>,
 }
 
@@ -68,24 +88,21 @@ pub enum Past<'a> {
     Known(&'a Memory),
 }
 
-/// What one plan passes to the next.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Memory {
-    descent: Descent,
-}
-
 #[derive(Debug, PartialEq)]
 pub struct Plan {
     pub contributors: Contributors,
     pub envelope: Envelope,
+    /// False if the policy only observes, or has a rival.
+    pub in_force: bool,
     /// All that the policy makes, whether or not it is there already. The target is given as a patch.
     pub objects: Vec<Value>,
     /// In order.
     pub writes: Vec<Write>,
     pub findings: Vec<Finding>,
     pub notes: OwnerNotes,
-    /// None while the envelope is not in force.
-    pub memory: Option<Memory>,
+    pub timers: Timers,
+    pub demand: Demand,
+    pub memory: Memory,
 }
 
 impl<'a> Snapshot<'a> {
@@ -100,6 +117,11 @@ impl<'a> Snapshot<'a> {
             limits: None,
             pods: &[],
             zones: &NO_ZONES,
+            readings: &NO_READINGS,
+            allowances: &NO_ALLOWANCES,
+            person: None,
+            has_finalizer: true,
+            timers: Timers::default(),
             notes: OwnerNotes::default(),
             past: Past::Settled,
         }
@@ -107,7 +129,8 @@ impl<'a> Snapshot<'a> {
 }
 
 pub fn needs_pods(policy: &Policy, notes: &OwnerNotes) -> bool {
-    !policy.quotas.is_empty() || needs_zones(policy) || notes.pods_ranked == Some(true)
+    let scrapes = policy.probes().iter().any(|(_, probe)| matches!(probe, Probe::Scrape(_)));
+    scrapes || !policy.quotas.is_empty() || needs_zones(policy) || notes.pods_ranked == Some(true)
 }
 
 pub fn needs_zones(policy: &Policy) -> bool {
@@ -115,27 +138,23 @@ pub fn needs_zones(policy: &Policy) -> bool {
 }
 
 pub fn plan(policy: &Policy, snapshot: &Snapshot, now: Timestamp) -> Plan {
-    let target = snapshot.target;
     let claim = autoscaler::claim(policy, snapshot);
     let in_force = claim.is_ok() && !policy.observes_only;
-    let mut memory = match snapshot.past {
-        Past::Known(memory) if in_force => memory.clone(),
-        Past::Unknown if in_force => {
-            let ours = claim.as_ref().ok().copied().flatten().filter(|hpa| hpa.meta.belongs_to(&policy.name));
-            Memory { descent: Descent::resume(target.replicas, ours, &policy.behavior.down, now) }
-        }
-        _ => Memory::default(),
-    };
-    let contributors = Contributors::gather(policy, snapshot, now);
-    let envelope = memory.descent.advance(&contributors, &policy.behavior.down, target.replicas, now);
+    let ours = claim.as_ref().ok().copied().flatten().filter(|hpa| hpa.meta.belongs_to(&policy.name));
+    let Decision { contributors, envelope, demand, scale, findings, timers, memory } =
+        decide(policy, snapshot, ours, in_force, now);
+    let notes = snapshot.notes.clone();
     let mut plan = Plan {
         contributors,
         envelope,
+        in_force,
         objects: Vec::new(),
         writes: Vec::new(),
-        findings: Vec::new(),
-        notes: snapshot.notes.clone(),
-        memory: in_force.then_some(memory),
+        findings,
+        notes,
+        timers,
+        demand,
+        memory,
     };
     plan.review(policy, snapshot);
 
@@ -143,16 +162,13 @@ pub fn plan(policy: &Policy, snapshot: &Snapshot, now: Timestamp) -> Plan {
         Ok(live) => autoscaler::add(&mut plan, policy, snapshot, *live),
         Err(conflict) => plan.findings.push(conflict.clone()),
     }
-    // The HPA would get there too, but only at its next sync.
-    if (1..plan.envelope.floor.replicas).contains(&target.replicas) {
-        plan.writes.push(Write::Scale { from: target.replicas, to: plan.envelope.floor.replicas });
-    }
+    plan.writes.extend(scale);
     budget::add(&mut plan, policy, snapshot);
     limits::add(&mut plan, policy, snapshot);
     template::add(&mut plan, policy, snapshot);
     ranks::add(&mut plan, policy, snapshot);
 
-    if policy.observes_only {
+    if policy.observes_only && claim.is_ok() {
         plan.only_observe();
     } else if !in_force {
         plan.writes.clear();
@@ -179,7 +195,12 @@ impl Plan {
             review::replicas_deployer(target, snapshot.notes.replicas_deployed_by.as_ref());
         self.findings.extend(review::floors_above_ceiling(policy, &self.contributors, target));
         self.findings.extend(review::exceeded_quotas(policy, snapshot));
-        self.findings.extend(review::at_zero(target));
+        self.findings.extend(review::at_zero(policy, target));
+        self.findings.extend(review::risks(policy));
+        if let Some(Err(cause)) = &snapshot.person {
+            let message = format!("the annotation {OVERRIDE_ANNOTATION} is ignored: {cause}");
+            self.findings.push(Code::InvalidOverride.finding(message, "set or clear it with gatescale override"));
+        }
         self.findings.extend(review::controller(policy.profile, target));
         self.findings.extend(review::replicas_in_git(
             policy.profile,

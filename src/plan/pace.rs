@@ -75,6 +75,23 @@ impl Steps {
         limit.map_or(current, to_count).min(current)
     }
 
+    /// The highest count that `rules` allow now.
+    pub fn highest(&self, rules: &Rules, current: u32, now: Timestamp) -> u32 {
+        let limits = rules.policies.iter().map(|policy| {
+            let (start, value) = (self.count_at_start(policy, current, now), i128::from(policy.value));
+            match policy.unit {
+                RateUnit::Pods => start + value,
+                RateUnit::Percent => (start * (100 + value) + 99) / 100,
+            }
+        });
+        let limit = match rules.select {
+            Select::Max => limits.max(),
+            Select::Min => limits.min(),
+            Select::Disabled => None,
+        };
+        limit.map_or(current, to_count).max(current)
+    }
+
     /// The first time from `earliest` on at which `rules` let `current` fall.
     pub fn next_fall(&self, rules: &Rules, current: u32, earliest: Timestamp) -> Option<Timestamp> {
         let lapses = self.0.iter().flat_map(|(time, _)| rules.policies.iter().map(|p| after(*time, p.period_seconds)));

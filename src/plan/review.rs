@@ -50,8 +50,25 @@ pub fn exceeded_quotas(policy: &Policy, snapshot: &Snapshot) -> Vec<Finding> {
     exceeded.collect()
 }
 
-pub fn at_zero(target: &Workload) -> Option<Finding> {
-    (target.replicas == 0).then(|| {
+/// Choices that are allowed, and have a price.
+pub fn risks(policy: &Policy) -> Vec<Finding> {
+    let pinned = policy.is_pinned().then(|| {
+        Code::NoHpaMetric.finding(
+            "the operator reads every metric, so the count stays as it is while the operator is down",
+            "add a metric that the HPA reads, such as CPU",
+        )
+    });
+    let sleeps = policy.scale_to_zero.map(|_| {
+        Code::ScalesToZero.finding(
+            "requests that arrive while the gateway is at zero are lost",
+            "use scaleToZero only behind a queue",
+        )
+    });
+    pinned.into_iter().chain(sleeps).collect()
+}
+
+pub fn at_zero(policy: &Policy, target: &Workload) -> Option<Finding> {
+    (target.replicas == 0 && policy.scale_to_zero.is_none()).then(|| {
         Code::TargetAtZero.finding(
             format!("{target} was scaled to 0, and stays there"),
             format!("kubectl scale {}/{} --replicas=1", target.kind.to_string().to_lowercase(), target.meta.name),

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::Snapshot;
 use crate::api::kind::Kind;
 use crate::api::meta::Meta;
+use crate::api::record::Reason;
 use crate::api::status::OwnerNotes;
 use crate::api::{API_VERSION, MANAGER, POLICY_KIND, POLICY_LABEL, drop_nulls};
 use crate::policy::Policy;
@@ -36,6 +37,8 @@ pub enum Write {
     Scale {
         from: u32,
         to: u32,
+        cause: Reason,
+        limited_by: Option<Reason>,
     },
     /// A strategic merge patch of the target. `notes` hold once it is written.
     Template {
@@ -53,7 +56,7 @@ impl std::fmt::Display for Write {
             Self::Apply { kind, name, uid: None, .. } => write!(f, "create {kind} {name}"),
             Self::Apply { kind, name, .. } | Self::Merge { kind, name, .. } => write!(f, "update {kind} {name}"),
             Self::Delete { kind, name, .. } => write!(f, "delete {kind} {name}"),
-            Self::Scale { from, to } => write!(f, "scale from {from} to {to}"),
+            Self::Scale { from, to, .. } => write!(f, "scale from {from} to {to}"),
             Self::Template { summary, .. } => write!(f, "change the pod template: {summary}"),
             Self::Disown => write!(f, "give up ownership of pod template fields"),
         }

@@ -2,14 +2,38 @@
 
 use std::collections::BTreeSet;
 
-use crate::api::Problem;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::api::{Problem, decode, drop_nulls, schema};
 
 #[derive(Default)]
 pub struct Checker {
-    pub problems: Vec<Problem>,
+    problems: Vec<Problem>,
 }
 
 impl Checker {
+    /// Checks `spec` against its schema, and then what is left of it by `validate`.
+    pub fn run<S: DeserializeOwned, T>(
+        schema: &Value,
+        mut spec: Value,
+        validate: impl FnOnce(&S, &mut Self) -> T,
+    ) -> Result<T, Vec<Problem>> {
+        let mut problems = Vec::new();
+        drop_nulls(&mut spec);
+        if !schema::check(schema, &mut spec, "spec", &mut problems) {
+            return Err(problems);
+        }
+        let spec =
+            decode(spec).map_err(|problem| vec![Problem::new(format!("spec.{}", problem.path), problem.message)])?;
+        let mut checker = Self::default();
+        let valid = validate(&spec, &mut checker);
+        // A field that the schema refused is gone by now, and its absence is not a second problem.
+        checker.problems.retain(|later| !problems.iter().any(|first| first.path.starts_with(&later.path)));
+        problems.append(&mut checker.problems);
+        if problems.is_empty() { Ok(valid) } else { Err(problems) }
+    }
+
     pub fn refuse(&mut self, path: impl Into<String>, message: impl Into<String>) {
         self.problems.push(Problem::new(path, message));
     }

@@ -3,7 +3,7 @@
 use super::Policy;
 use super::metric::{Source, Target};
 use super::profile::Profile;
-use super::quota::Share;
+use super::quota::{Quota, Share, Supply};
 use crate::api::Problem;
 use crate::api::workload::{Container, Workload};
 
@@ -25,6 +25,15 @@ impl Policy {
             Some(name) => target.container(name),
             None => proxy(self.profile, target),
         }
+    }
+
+    /// The shared quotas that `admit` does not let this policy use.
+    pub fn refusals(&self, admit: impl Fn(&str) -> Result<(), String>) -> Vec<Problem> {
+        let refusal = |(index, quota): (usize, &Quota)| match &quota.supply {
+            Supply::Shared(name) => Some(Problem::new(format!("spec.quotas[{index}].shared"), admit(name).err()?)),
+            Supply::Own(_) => None,
+        };
+        self.quotas.iter().enumerate().filter_map(refusal).collect()
     }
 
     /// What in this policy cannot work on `target`.

@@ -6,6 +6,8 @@ use rust_decimal::Decimal;
 use super::amount;
 use super::capacity::Capacity;
 use super::checker::Checker;
+use super::probe::Probe;
+use super::profile::Profile;
 use crate::api::metric::{MetricSpec, NamedSource, ObjectSource};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +24,8 @@ pub enum Source {
     Pods(NamedSource),
     External(NamedSource),
     Object(Box<ObjectSource>),
+    /// Scraped or queried by the operator.
+    Own(Probe),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,19 +35,51 @@ pub enum Target {
 }
 
 impl Metric {
-    pub fn read(spec: &MetricSpec, capacity: &Capacity, path: &str, checker: &mut Checker) -> Option<Self> {
-        let source = source(spec, path, checker);
+    pub fn read(
+        spec: &MetricSpec,
+        capacity: &Capacity,
+        profile: &Profile,
+        path: &str,
+        checker: &mut Checker,
+    ) -> Option<Self> {
+        let source = source(spec, profile, path, checker);
         let target = target(spec, capacity, path, checker);
         Some(Self { name: spec.name.clone(), source: source?, target: target?, dimension: spec.dimension.clone() })
     }
+
+    pub fn is_read_by_operator(&self) -> bool {
+        matches!(self.source, Source::Own(_))
+    }
+
+    /// How the operator would read it, if it can.
+    pub fn probe(&self) -> Option<Probe> {
+        match &self.source {
+            Source::Own(probe) => Some(probe.clone()),
+            Source::External(named) => Some(Probe::External(named.clone())),
+            Source::Object(object) => Some(Probe::Object(object.clone())),
+            Source::Resource(_) | Source::Pods(_) => None,
+        }
+    }
+
+    pub fn exists_without_pods(&self) -> bool {
+        matches!(self.source, Source::External(_) | Source::Object(_) | Source::Own(Probe::Prometheus { .. }))
+    }
 }
 
-fn source(spec: &MetricSpec, path: &str, checker: &mut Checker) -> Option<Source> {
+fn source(spec: &MetricSpec, profile: &Profile, path: &str, checker: &mut Checker) -> Option<Source> {
+    let scrape = match &spec.scrape {
+        Some(scrape) => {
+            Some(Probe::scrape(scrape, profile, spec.dimension.as_deref(), &format!("{path}.scrape"), checker)?)
+        }
+        None => None,
+    };
     let mut named = |field: &str, source: &NamedSource| {
         check_named(source, &format!("{path}.{field}"), checker);
         source.clone()
     };
     let sources = [
+        scrape.map(Source::Own),
+        spec.prometheus.as_ref().map(|prometheus| Source::Own(Probe::prometheus(prometheus))),
         spec.resource.as_ref().map(|resource| Source::Resource(resource.name.clone())),
         spec.pods.as_ref().map(|pods| Source::Pods(named("pods", pods))),
         spec.external.as_ref().map(|external| Source::External(named("external", external))),
@@ -51,7 +87,10 @@ fn source(spec: &MetricSpec, path: &str, checker: &mut Checker) -> Option<Source
             .as_ref()
             .map(|o| Source::Object(ObjectSource { named: named("object", &o.named), ..o.clone() }.into())),
     ];
-    checker.take(path, only(sources).ok_or("needs exactly one of resource, pods, external and object".into()))
+    checker.take(
+        path,
+        only(sources).ok_or("needs exactly one of resource, pods, external, object, scrape and prometheus".into()),
+    )
 }
 
 /// The one that is set, if just one is.

@@ -7,11 +7,15 @@ mod checker;
 pub mod fit;
 #[cfg(test)]
 pub mod fixtures;
+pub mod guardrail;
+pub mod intervention;
 pub mod metric;
+pub mod probe;
 pub mod profile;
 pub mod quota;
 pub mod schedule;
 mod sections;
+pub mod shared_quota;
 #[cfg(test)]
 mod tests;
 pub mod time;
@@ -23,18 +27,17 @@ use serde_json::Value;
 use self::behavior::Behavior;
 use self::capacity::Capacity;
 use self::checker::Checker;
+use self::guardrail::Guardrail;
 use self::metric::Metric;
+use self::probe::{Probe, SignalId};
 use self::profile::Profile;
-use self::quota::{Quota, Share};
+use self::quota::{Quota, Share, Supply};
 use self::schedule::Schedule;
-pub use self::sections::{Drain, Shedding, Spread};
+pub use self::sections::{Drain, Fallback, ScaleToZero, Shedding, Spread};
 use crate::api::spec::{DeletionPolicy, Mode, PolicySpec, TargetKind, TemplateMode};
-use crate::api::{Problem, crd, decode, drop_nulls, schema};
+use crate::api::{Problem, crd};
 
-static SPEC_SCHEMA: LazyLock<Value> = LazyLock::new(|| {
-    let pointer = format!("{}/properties/spec", crd::ROOT_SCHEMA);
-    crd::policy(&Profile::names()).pointer_mut(&pointer).map(Value::take).unwrap_or_default()
-});
+static SPEC_SCHEMA: LazyLock<Value> = LazyLock::new(|| crd::spec_schema(crd::policy(&Profile::names())));
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
@@ -54,6 +57,9 @@ pub struct Policy {
     pub behavior: Behavior,
     pub schedules: Vec<Schedule>,
     pub quotas: Vec<Quota>,
+    pub guardrails: Vec<Guardrail>,
+    pub fallback: Option<Fallback>,
+    pub scale_to_zero: Option<ScaleToZero>,
     pub max_unavailable: Option<Share>,
     pub spread: Option<Spread>,
     pub drain: Option<Drain>,
@@ -68,20 +74,8 @@ pub struct Bounds {
 
 impl Policy {
     /// Validates a spec once, and reports every problem with its field path.
-    pub fn read(name: &str, mut spec: Value) -> Result<Self, Vec<Problem>> {
-        let mut problems = Vec::new();
-        drop_nulls(&mut spec);
-        if !schema::check(&SPEC_SCHEMA, &mut spec, "spec", &mut problems) {
-            return Err(problems);
-        }
-        let spec: PolicySpec = decode(spec).map_err(|p| vec![Problem::new(format!("spec.{}", p.path), p.message)])?;
-        let mut checker = Checker::default();
-        let policy = Self::validate(name, &spec, &mut checker);
-        // A field that the schema refused is gone by now, and its absence is not a second problem.
-        let follows = |later: &Problem| problems.iter().any(|first| first.path.starts_with(&later.path));
-        checker.problems.retain(|problem| !follows(problem));
-        problems.append(&mut checker.problems);
-        if problems.is_empty() { Ok(policy) } else { Err(problems) }
+    pub fn read(name: &str, spec: Value) -> Result<Self, Vec<Problem>> {
+        Checker::run(&SPEC_SCHEMA, spec, |spec, checker| Self::validate(name, spec, checker))
     }
 
     fn validate(name: &str, spec: &PolicySpec, checker: &mut Checker) -> Self {
@@ -89,14 +83,26 @@ impl Policy {
         if bounds.min > bounds.max {
             checker.refuse("spec.bounds.minReplicas", format!("{} is above maxReplicas, {}", bounds.min, bounds.max));
         }
+        let shared: Vec<_> = spec.quotas.iter().flatten().map(|quota| quota.shared.as_ref()).collect();
+        for (index, name) in shared
+            .iter()
+            .enumerate()
+            .filter(|(index, name)| name.is_some() && shared.iter().take(*index).any(|other| other == *name))
+        {
+            checker.refuse(
+                format!("spec.quotas[{index}].shared"),
+                format!("{} is used twice", name.map_or("", |name| name)),
+            );
+        }
         let capacity = Capacity::read(spec.capacity.as_ref(), checker);
         let target_kind = spec.target_ref.kind;
         let zones = spec.spread.as_ref().and_then(|spread| spread.zones).unwrap_or(sections::DEFAULT_ZONES);
+        let profile = Profile::named(spec.profile.as_deref());
         Self {
             name: name.into(),
             target_kind,
             target_name: spec.target_ref.name.clone(),
-            profile: Profile::named(spec.profile.as_deref()),
+            profile,
             container: spec.container.clone(),
             observes_only: spec.mode == Some(Mode::Observe),
             manages_template: spec.pod_template != Some(TemplateMode::Report),
@@ -108,7 +114,7 @@ impl Policy {
                 "spec.metrics",
                 &spec.metrics,
                 |metric| &metric.name,
-                |metric, path, checker| Metric::read(metric, &capacity, path, checker),
+                |metric, path, checker| Metric::read(metric, &capacity, profile, path, checker),
             ),
             behavior: Behavior::read(spec.behavior.as_ref()),
             schedules: checker.named_list(
@@ -123,6 +129,14 @@ impl Policy {
                 |quota| &quota.name,
                 |quota, path, checker| Quota::read(quota, target_kind, bounds.min, path, checker),
             ),
+            guardrails: checker.named_list(
+                "spec.guardrails",
+                spec.guardrails.as_deref().unwrap_or_default(),
+                |guardrail| &guardrail.name,
+                |guardrail, path, checker| Guardrail::read(guardrail, profile, path, checker),
+            ),
+            fallback: spec.fallback.map(|section| Fallback::read(section, bounds, checker)),
+            scale_to_zero: ScaleToZero::read(spec, checker),
             max_unavailable: spec.disruption.as_ref().and_then(|section| sections::max_unavailable(section, checker)),
             spread: spec.spread.as_ref().map(|section| Spread::read(section, target_kind, checker)),
             drain: spec.drain.as_ref().map(Drain::read),
@@ -131,8 +145,30 @@ impl Policy {
         }
     }
 
-    /// The floor that holds at all times.
+    /// The operator reads every metric, so the HPA has nothing to decide.
+    pub fn is_pinned(&self) -> bool {
+        self.metrics.iter().all(Metric::is_read_by_operator)
+    }
+
+    /// All that the operator must read itself. The HPA reads nothing at zero.
+    pub fn probes(&self) -> Vec<(SignalId, Probe)> {
+        let metrics = self.metrics.iter().filter(|metric| metric.is_read_by_operator() || self.scale_to_zero.is_some());
+        let metrics = metrics.filter_map(|metric| Some((SignalId::Metric(metric.name.clone()), metric.probe()?)));
+        metrics
+            .chain(self.guardrails.iter().map(|rail| (SignalId::Guardrail(rail.name.clone()), rail.probe.clone())))
+            .collect()
+    }
+
+    /// Each quota that is shared, with the name of its `DownstreamQuota`.
+    pub fn shared_quotas(&self) -> impl Iterator<Item = (&Quota, &str)> {
+        self.quotas.iter().filter_map(|quota| match &quota.supply {
+            Supply::Shared(name) => Some((quota, name.as_str())),
+            Supply::Own(_) => None,
+        })
+    }
+
+    /// The floor that holds whenever the gateway runs.
     pub fn standing_floor(&self) -> u32 {
-        self.bounds.min.max(self.warm_floor.unwrap_or_default()).min(self.bounds.max)
+        self.bounds.min.max(self.warm_floor.unwrap_or_default()).min(self.bounds.max).max(1)
     }
 }

@@ -1,5 +1,8 @@
 //! What is known of each gateway. `docs/gateways.md` gives the sources, and says how to add one.
 
+use super::capacity::{CONNECTIONS, INFLIGHT_REQUESTS, REQUESTS_PER_SECOND};
+use crate::api::signal::SeriesKind::{self, Gauge, Rate};
+
 #[derive(Debug, PartialEq)]
 pub struct Profile {
     pub name: &'static str,
@@ -21,9 +24,63 @@ pub struct Profile {
     pub controller: Option<(&'static str, &'static str)>,
     /// How its chart leaves out `spec.replicas` and its own HPA.
     pub omit_replicas: Option<&'static str>,
+    /// What `scrape: {}` reads.
+    pub metrics: Option<Metrics>,
     /// The file name and template for `loadShedding`.
     pub limits: (&'static str, &'static str),
 }
+
+#[derive(Debug, PartialEq)]
+pub struct Metrics {
+    pub port: u16,
+    pub path: &'static str,
+    /// How long it serves the same page from a cache.
+    pub cache_seconds: u32,
+    pub series: &'static [Series],
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Series {
+    pub dimension: &'static str,
+    pub kind: SeriesKind,
+    pub name: &'static str,
+    pub labels: &'static [(&'static str, Match<&'static str>)],
+}
+
+/// A test of a label's value.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Match<T> {
+    Is(T),
+    IsNot(T),
+    StartsWith(T),
+}
+
+impl Match<&str> {
+    pub fn owned(&self) -> Match<String> {
+        match *self {
+            Self::Is(text) => Match::Is(text.into()),
+            Self::IsNot(text) => Match::IsNot(text.into()),
+            Self::StartsWith(text) => Match::StartsWith(text.into()),
+        }
+    }
+}
+
+const fn series(
+    dimension: &'static str,
+    kind: SeriesKind,
+    name: &'static str,
+    labels: &'static [(&str, Match<&str>)],
+) -> Series {
+    Series { dimension, kind, name, labels }
+}
+
+// nginx has no gauge of requests in flight. Connections that it is writing to are the nearest.
+const WRITING: (&str, Match<&str>) = ("state", Match::Is("writing"));
+const ACTIVE: (&str, Match<&str>) = ("state", Match::Is("active"));
+const HTTP: (&str, Match<&str>) = ("subsystem", Match::Is("http"));
+const TRAEFIK_USERS: &[(&str, Match<&str>)] =
+    &[("entrypoint", Match::IsNot("traefik")), ("entrypoint", Match::IsNot("metrics"))];
+const ENVOY_USERS: &[(&str, Match<&str>)] = &[("envoy_http_conn_manager_prefix", Match::StartsWith("http"))];
 
 /// A duration in the gateway's own configuration.
 #[derive(Debug, PartialEq)]
@@ -46,6 +103,7 @@ const GENERIC: Profile = Profile {
     admin_listeners: None,
     controller: None,
     omit_replicas: None,
+    metrics: None,
     limits: ("limits.yaml", include_str!("limits/generic.yaml")),
 };
 
@@ -61,6 +119,16 @@ pub static PROFILES: [Profile; 7] = [
             how: "nginx_config.worker_shutdown_timeout: {}s",
         }),
         omit_replicas: Some("replicaCount: null"),
+        metrics: Some(Metrics {
+            port: 9091,
+            path: "/apisix/prometheus/metrics",
+            cache_seconds: 15,
+            series: &[
+                series(REQUESTS_PER_SECOND, Rate, "apisix_http_requests_total", &[]),
+                series(INFLIGHT_REQUESTS, Gauge, "apisix_nginx_http_current_connections", &[WRITING]),
+                series(CONNECTIONS, Gauge, "apisix_nginx_http_current_connections", &[ACTIVE]),
+            ],
+        }),
         limits: ("route.yaml", include_str!("limits/apisix.yaml")),
         ..GENERIC
     },
@@ -81,6 +149,17 @@ pub static PROFILES: [Profile; 7] = [
         }),
         admin_listeners: Some(&["traefik", "metrics"]),
         omit_replicas: Some("deployment.replicas: null"),
+        metrics: Some(Metrics {
+            port: 9100,
+            path: "/metrics",
+            cache_seconds: 0,
+            series: &[
+                series(REQUESTS_PER_SECOND, Rate, "traefik_entrypoint_requests_total", TRAEFIK_USERS),
+                // Seconds of requests per second are the mean number in flight.
+                series(INFLIGHT_REQUESTS, Rate, "traefik_entrypoint_request_duration_seconds_sum", TRAEFIK_USERS),
+                series(CONNECTIONS, Gauge, "traefik_open_connections", TRAEFIK_USERS),
+            ],
+        }),
         limits: ("limits.yaml", include_str!("limits/traefik.yaml")),
         ..GENERIC
     },
@@ -100,6 +179,16 @@ pub static PROFILES: [Profile; 7] = [
             how: "kong quit --timeout={} in the preStop hook (the chart's lifecycle value)",
         }),
         omit_replicas: Some("replicaCount: null"),
+        metrics: Some(Metrics {
+            port: 8100,
+            path: "/metrics",
+            cache_seconds: 0,
+            series: &[
+                series(REQUESTS_PER_SECOND, Rate, "kong_nginx_requests_total", &[HTTP]),
+                series(INFLIGHT_REQUESTS, Gauge, "kong_nginx_connections_total", &[HTTP, WRITING]),
+                series(CONNECTIONS, Gauge, "kong_nginx_connections_total", &[HTTP, ACTIVE]),
+            ],
+        }),
         limits: ("plugins.yaml", include_str!("limits/kong.yaml")),
         ..GENERIC
     },
@@ -119,6 +208,16 @@ pub static PROFILES: [Profile; 7] = [
             how: "worker-shutdown-timeout: {}s in the controller's ConfigMap",
         }),
         omit_replicas: Some("controller.replicaCount: null"),
+        metrics: Some(Metrics {
+            port: 10254,
+            path: "/metrics",
+            cache_seconds: 0,
+            series: &[
+                series(REQUESTS_PER_SECOND, Rate, "nginx_ingress_controller_nginx_process_requests_total", &[]),
+                series(INFLIGHT_REQUESTS, Gauge, "nginx_ingress_controller_nginx_process_connections", &[WRITING]),
+                series(CONNECTIONS, Gauge, "nginx_ingress_controller_nginx_process_connections", &[ACTIVE]),
+            ],
+        }),
         limits: ("annotations.yaml", include_str!("limits/ingress-nginx.yaml")),
         ..GENERIC
     },
@@ -134,6 +233,12 @@ pub static PROFILES: [Profile; 7] = [
         }),
         controller: Some(("istio.io/gateway-controller", "the ConfigMap of Gateway.spec.infrastructure.parametersRef")),
         omit_replicas: Some("autoscaling.enabled: false and no replicaCount"),
+        metrics: Some(Metrics {
+            port: 15020,
+            path: "/stats/prometheus",
+            cache_seconds: 0,
+            series: &[series(REQUESTS_PER_SECOND, Rate, "istio_requests_total", &[("reporter", Match::Is("source"))])],
+        }),
         limits: ("envoy-filter.yaml", include_str!("limits/istio.yaml")),
         ..GENERIC
     },
@@ -154,6 +259,16 @@ pub static PROFILES: [Profile; 7] = [
         }),
         controller: Some(("envoy-gateway", "EnvoyProxy.spec.provider.kubernetes.envoyDeployment")),
         omit_replicas: Some("neither envoyDeployment.replicas nor envoyHpa in the EnvoyProxy"),
+        metrics: Some(Metrics {
+            port: 19001,
+            path: "/stats/prometheus",
+            cache_seconds: 0,
+            series: &[
+                series(REQUESTS_PER_SECOND, Rate, "envoy_http_downstream_rq_total", ENVOY_USERS),
+                series(INFLIGHT_REQUESTS, Gauge, "envoy_http_downstream_rq_active", ENVOY_USERS),
+                series(CONNECTIONS, Gauge, "envoy_http_downstream_cx_active", ENVOY_USERS),
+            ],
+        }),
         limits: ("traffic-policy.yaml", include_str!("limits/envoy-gateway.yaml")),
         ..GENERIC
     },

@@ -10,10 +10,17 @@ use crate::api::spec::{Overlap, QuotaSpec, TargetKind};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Quota {
     pub name: String,
-    /// The limit less what is reserved.
-    pub available: Decimal,
+    pub supply: Supply,
     pub per_replica: Decimal,
     pub overlap: Overlap,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Supply {
+    /// The limit less what is reserved.
+    Own(Decimal),
+    /// The name of a `DownstreamQuota`.
+    Shared(String),
 }
 
 /// A number of pods, written as a count or as a percentage that rounds up.
@@ -70,14 +77,24 @@ impl std::fmt::Display for Share {
 
 impl Quota {
     pub fn read(spec: &QuotaSpec, kind: TargetKind, least: u32, path: &str, checker: &mut Checker) -> Option<Self> {
-        let limit = spec.limit.as_ref().ok_or("is required".into()).and_then(amount::positive);
-        let limit = checker.take(format!("{path}.limit"), limit);
-        let reserved = spec.reserved.as_ref().map_or(Ok(Decimal::ZERO), amount::non_negative);
-        let reserved = checker.take(format!("{path}.reserved"), reserved);
+        let supply = match (&spec.shared, &spec.limit, &spec.reserved) {
+            (Some(name), None, None) => Some(Supply::Shared(name.clone())),
+            (None, Some(limit), reserved) => {
+                let limit = checker.take(format!("{path}.limit"), amount::positive(limit));
+                let reserved = checker.take(
+                    format!("{path}.reserved"),
+                    reserved.as_ref().map_or(Ok(Decimal::ZERO), amount::non_negative),
+                );
+                limit
+                    .zip(reserved)
+                    .map(|(limit, reserved)| Supply::Own(limit.saturating_sub(reserved).max(Decimal::ZERO)))
+            }
+            _ => checker.take(path, Err("needs either limit, or shared without limit and reserved".into())),
+        };
         let per_replica = checker.take(format!("{path}.perReplica"), amount::positive(&spec.per_replica));
         let quota = Self {
             name: spec.name.clone(),
-            available: limit?.saturating_sub(reserved?).max(Decimal::ZERO),
+            supply: supply?,
             per_replica: per_replica?,
             overlap: if kind == TargetKind::StatefulSet {
                 Overlap::None
@@ -90,8 +107,13 @@ impl Quota {
         Some(quota)
     }
 
+    /// A shared quota sets no limit of its own: its share comes from outside the policy.
+    pub fn available(&self) -> Decimal {
+        if let Supply::Own(available) = self.supply { available.normalize() } else { Decimal::MAX }
+    }
+
     pub fn pods(&self) -> u32 {
-        fits(self.available, self.per_replica)
+        fits(self.available(), self.per_replica)
     }
 
     /// The pods beyond the replica count at the peak of a rollout.
@@ -114,7 +136,7 @@ impl Quota {
             Overlap::Surge if max_surge != Share::Pods(0) => format!(", less a surge of {max_surge}"),
             _ => String::new(),
         };
-        format!("{} / {} per pod = {} pods{overlap}", self.available.normalize(), self.per_replica, self.pods())
+        format!("{} / {} per pod = {} pods{overlap}", self.available(), self.per_replica, self.pods())
     }
 
     /// A typo in a quota must not shrink a gateway.

@@ -1,13 +1,14 @@
-//! The small sections of a policy: disruption, spread, drain and load shedding.
+//! The small sections of a policy: disruption, spread, drain, load shedding, fallback and scale to zero.
 
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
-use super::amount;
 use super::capacity::{Capacity, INFLIGHT_REQUESTS, REQUESTS_PER_SECOND};
 use super::checker::Checker;
 use super::quota::Share;
-use crate::api::spec::{DisruptionSpec, DrainSpec, LoadSheddingSpec, SpreadSpec, TargetKind};
+use super::{Bounds, amount};
+use crate::api::signal::FallbackSpec;
+use crate::api::spec::{DisruptionSpec, DrainSpec, LoadSheddingSpec, PolicySpec, SpreadSpec, TargetKind};
 
 pub const DEFAULT_ZONES: u32 = 3;
 
@@ -76,5 +77,52 @@ impl Shedding {
         let body = spec.max_body_bytes.as_ref().map(amount::positive);
         let body_bytes = body.and_then(|body| checker.take("spec.loadShedding.maxBodyBytes", body)).and_then(whole);
         Self { rate, concurrency, body_bytes, timeout_seconds: spec.timeout_seconds.map(Into::into) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Fallback {
+    pub after_seconds: u32,
+    pub replicas: u32,
+}
+
+impl Fallback {
+    pub(super) fn read(spec: FallbackSpec, bounds: Bounds, checker: &mut Checker) -> Self {
+        if spec.replicas > bounds.max {
+            checker.refuse(
+                "spec.fallback.replicas",
+                format!("{} is above spec.bounds.maxReplicas, {}", spec.replicas, bounds.max),
+            );
+        }
+        Self { after_seconds: spec.after_seconds.unwrap_or(120), replicas: spec.replicas }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ScaleToZero {
+    pub idle_seconds: u32,
+    pub activation_replicas: u32,
+}
+
+impl ScaleToZero {
+    pub(super) fn read(policy: &PolicySpec, checker: &mut Checker) -> Option<Self> {
+        let Some(spec) = policy.scale_to_zero else {
+            if policy.bounds.min_replicas == 0 {
+                checker.refuse("spec.bounds.minReplicas", "can be 0 only with spec.scaleToZero");
+            }
+            return None;
+        };
+        if policy.bounds.min_replicas > 0 || policy.bounds.warm.is_some() {
+            checker.refuse("spec.scaleToZero", "needs spec.bounds.minReplicas: 0, and no spec.bounds.warm");
+        }
+        if !policy.metrics.iter().any(|m| m.external.is_some() || m.object.is_some() || m.prometheus.is_some()) {
+            checker
+                .refuse("spec.scaleToZero", "needs a metric that exists without pods: external, object or prometheus");
+        }
+        let activation_replicas = spec.activation_replicas.unwrap_or(1);
+        if activation_replicas > policy.bounds.max_replicas {
+            checker.refuse("spec.scaleToZero.activationReplicas", "is above spec.bounds.maxReplicas");
+        }
+        Some(Self { idle_seconds: spec.idle_seconds.unwrap_or(600), activation_replicas })
     }
 }

@@ -1,20 +1,27 @@
 //! Reads from the cluster what `explain` needs.
 
+use std::collections::BTreeMap;
+
 use kube::api::ListParams;
 use kube::core::DynamicObject;
 use serde_json::Value;
 
 use crate::api::autoscaler::Autoscaler;
+use crate::api::decode;
 use crate::api::kind::Kind;
 use crate::api::pod::Pod;
 use crate::api::policy_object::PolicyObject;
+use crate::api::record::{RecordSpec, record_name};
 use crate::api::workload::Workload;
 use crate::audit::explain::Troubles;
 use crate::cli::connection::Connection;
 use crate::cli::{Outcome, output};
+use crate::operator::accepted;
 use crate::operator::cluster::Reply;
 use crate::operator::pods::selector;
 use crate::plan::autoscaler::scales;
+use crate::plan::contributors::Allowance;
+use crate::policy::shared_quota::member_key;
 
 pub struct Gathered {
     pub object: PolicyObject,
@@ -22,6 +29,9 @@ pub struct Gathered {
     pub hpa: Option<Autoscaler>,
     pub pods: Vec<Pod>,
     pub troubles: Troubles,
+    /// By `DownstreamQuota`.
+    pub allowances: BTreeMap<String, Allowance>,
+    pub last_record: Option<RecordSpec>,
 }
 
 async fn list(connection: &Connection, kind: Kind, filter: ListParams) -> Reply<Vec<DynamicObject>> {
@@ -56,7 +66,15 @@ pub async fn gather(connection: &Connection, name: &str) -> Outcome<Gathered> {
     let live =
         connection.cluster.objects(object.target_kind.into(), &connection.namespace).get(&object.target_name).await;
     let Some(live) = live.map_err(|error| connection.explain(error))? else {
-        return Ok(Gathered { object, target: None, hpa: None, pods: Vec::new(), troubles: Troubles::default() });
+        return Ok(Gathered {
+            object,
+            target: None,
+            hpa: None,
+            pods: Vec::new(),
+            troubles: Troubles::default(),
+            allowances: BTreeMap::new(),
+            last_record: None,
+        });
     };
     let mut creation_error = condition(&live.data, "ReplicaFailure").and_then(|failure| text(&failure["message"]));
     let target = Workload::read(object.target_kind, live)?;
@@ -84,7 +102,26 @@ pub async fn gather(connection: &Connection, name: &str) -> Outcome<Gathered> {
             _ => troubles.pending.push(why_pending(&object.data)),
         }
     }
-    Ok(Gathered { object, target: Some(target), hpa, pods, troubles })
+    let (allowances, last_record) = (allowances(connection, &object).await, last_record(connection, &object).await);
+    Ok(Gathered { object, target: Some(target), hpa, pods, troubles, allowances, last_record })
+}
+
+async fn allowances(connection: &Connection, object: &PolicyObject) -> BTreeMap<String, Allowance> {
+    let policy = object.status.stored.spec.as_ref().and_then(|spec| accepted::parse(&object.meta.name, spec).ok());
+    let (member, mut allowances) = (member_key(&object.meta.namespace, &object.meta.name), BTreeMap::new());
+    for (_, name) in policy.iter().flat_map(|policy| policy.shared_quotas()) {
+        let quota = connection.cluster.objects(Kind::SharedQuota, "").get(name).await.ok().flatten();
+        let share =
+            quota.and_then(|quota| decode(quota.data["status"]["members"][&member]["maxReplicas"].clone()).ok());
+        allowances.extend(share.map(|replicas| (name.into(), Allowance::share(replicas, name))));
+    }
+    allowances
+}
+
+async fn last_record(connection: &Connection, object: &PolicyObject) -> Option<RecordSpec> {
+    let name = record_name(&object.meta.name, &object.meta.uid, object.status.stored.trail.as_ref()?.sequence);
+    let record = connection.cluster.objects(Kind::Record, &connection.namespace).get(&name).await.ok()??;
+    decode(record.data["spec"].clone()).ok()
 }
 
 fn text(value: &Value) -> Option<String> {

@@ -5,12 +5,14 @@ use serde::Serialize;
 
 use self::gather::Gathered;
 use super::{Outcome, connection, output};
-use crate::api::record::{MetricReading, Reason};
+use crate::api::record::{MetricReading, Reason, ReasonKind};
 use crate::audit::explain::{Answer, Situation, answers};
 use crate::audit::readings::readings;
 use crate::operator::accepted;
 use crate::plan::Snapshot;
 use crate::plan::contributors::{Bound, Contributors};
+use crate::plan::envelope::Reasons;
+use crate::policy::intervention::{OVERRIDE_ANNOTATION, Override};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,7 +41,7 @@ struct Explanation {
     floor: Option<String>,
     ceiling: Option<String>,
     contributors: Vec<Contributor>,
-    metrics: Vec<MetricReading>,
+    metrics: Vec<Metric>,
     next_change: Option<NextChange>,
     findings: Vec<String>,
 }
@@ -51,6 +53,16 @@ struct Contributor {
     reason: Reason,
     wins: bool,
     detail: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Metric {
+    #[serde(flatten)]
+    reading: MetricReading,
+    /// What the operator reads is kept out of the status, so it is known only as of the last change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    as_of: Option<Timestamp>,
 }
 
 #[derive(Serialize)]
@@ -69,14 +81,34 @@ pub async fn run(args: Args, flags: &connection::Flags) -> Outcome {
 }
 
 fn explain(gathered: &Gathered, now: Timestamp) -> Explanation {
-    let Gathered { object, target, hpa, pods, troubles } = gathered;
+    let Gathered { object, target, hpa, pods, troubles, allowances, last_record } = gathered;
+    let person = object.meta.annotation(OVERRIDE_ANNOTATION).map(Override::parse);
     let (status, target, hpa) = (&object.status, target.as_ref(), hpa.as_ref());
     let in_force = accepted::parse(&object.meta.name, status.stored.spec.as_ref().unwrap_or(&object.spec)).ok();
-    let wanted = in_force
+    let wanted = in_force.as_ref().zip(target).map(|(policy, target)| {
+        Contributors::gather(policy, &Snapshot { pods, allowances, person, ..Snapshot::of(target) }, now)
+    });
+    let mut wanted = wanted.unwrap_or_default();
+    // Only the operator knows the floors that come from readings. The one in force is on the HPA.
+    let reasons = hpa.and_then(Reasons::of);
+    let from_readings = reasons
         .as_ref()
-        .zip(target)
-        .map(|(policy, target)| Contributors::gather(policy, &Snapshot { pods, ..Snapshot::of(target) }, now));
-    let wanted = wanted.unwrap_or_default();
+        .filter(|reasons| matches!(reasons.floor.kind, ReasonKind::Metric | ReasonKind::Fallback | ReasonKind::Wake));
+    let floor = from_readings
+        .zip(status.min_replicas)
+        .map(|(reasons, count)| Bound::new(count, reasons.floor.clone(), reasons.floor.to_string()));
+    wanted.floors.extend(floor);
+    let is_pinned = reasons.is_some_and(|reasons| reasons.metrics.is_empty());
+    let live =
+        hpa.filter(|_| !is_pinned).zip(target).map(|(hpa, target)| readings(hpa, &target.status)).unwrap_or_default();
+    let mut metrics: Vec<Metric> = live.into_iter().map(|reading| Metric { reading, as_of: None }).collect();
+    for own in in_force.iter().flat_map(|policy| &policy.metrics).filter(|metric| metric.is_read_by_operator()) {
+        let recorded = last_record
+            .as_ref()
+            .and_then(|record| Some((record.metrics.iter().find(|m| m.name == own.name)?.clone(), record.time)));
+        metrics.extend(recorded.map(|(reading, time)| Metric { reading, as_of: Some(time) }));
+    }
+    let scales_to_zero = in_force.as_ref().is_some_and(|policy| policy.scale_to_zero.is_some());
     let part = |part, bounds: &[Bound], winner: Bound| -> Vec<Contributor> {
         let entry = |bound: &Bound| Contributor {
             part,
@@ -96,13 +128,21 @@ fn explain(gathered: &Gathered, now: Timestamp) -> Explanation {
         replicas: target.map(|target| target.replicas),
         ready_replicas: target.map(|target| target.status.ready_replicas),
         answers: answers(
-            &Situation { generation: object.meta.generation, status, observes_only, target, hpa, troubles },
+            &Situation {
+                generation: object.meta.generation,
+                status,
+                observes_only,
+                scales_to_zero,
+                target,
+                hpa,
+                troubles,
+            },
             now,
         ),
         floor: status.floor.clone(),
         ceiling: status.ceiling.clone(),
         contributors,
-        metrics: hpa.zip(target).map(|(hpa, target)| readings(hpa, &target.status)).unwrap_or_default(),
+        metrics,
         next_change: wanted.next_change.map(|(time, what)| NextChange { time, what }),
         findings: status.findings.clone(),
     }
@@ -136,12 +176,20 @@ fn text(explanation: &Explanation) -> String {
         ));
     }
     if !explanation.metrics.is_empty() {
-        let row = |m: &MetricReading| {
+        let row = |Metric { reading: m, as_of }: &Metric| {
             let wants = m.proposal.map_or("-".into(), |proposal| proposal.to_string());
-            vec![m.name.clone(), m.value.clone().unwrap_or("unknown".into()), m.target.clone(), wants]
+            vec![
+                m.name.clone(),
+                m.value.clone().unwrap_or("unknown".into()),
+                m.target.clone(),
+                wants,
+                as_of.map_or("now".into(), |time| time.to_string()),
+            ]
         };
-        sections
-            .push(output::table(&["METRIC", "PER-REPLICA", "TARGET", "WANTS"], explanation.metrics.iter().map(row)));
+        sections.push(output::table(
+            &["METRIC", "PER-REPLICA", "TARGET", "WANTS", "AS-OF"],
+            explanation.metrics.iter().map(row),
+        ));
     }
     if !explanation.findings.is_empty() {
         sections.push(explanation.findings.iter().map(|finding| output::printable(finding) + "\n").collect());

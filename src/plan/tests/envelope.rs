@@ -21,7 +21,7 @@ fn run(policy: &Policy, mut replicas: u32, demand: u32) -> Vec<(u32, u32)> {
             replicas = next;
             changes.push((seconds_between(start, now), replicas));
         }
-        memory = plan.memory;
+        memory = Some(plan.memory);
     }
     changes
 }

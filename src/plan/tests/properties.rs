@@ -75,7 +75,7 @@ proptest! {
             crate::api::spec::Overlap::Surge => most + most.div_ceil(4),
             crate::api::spec::Overlap::None => most,
         };
-        prop_assert!(rust_decimal::Decimal::from(peak * 3) <= quota.available);
+        prop_assert!(rust_decimal::Decimal::from(peak * 3) <= quota.available());
         prop_assert!(policy.bounds.min <= envelope.floor.replicas && envelope.floor.replicas <= most && most <= policy.bounds.max);
     }
 
@@ -95,7 +95,7 @@ proptest! {
             prop_assert!(1 <= floor && floor <= ceiling);
             prop_assert!(ceiling <= replicas.max(1) || ceiling + draining as u32 <= policy.quotas[0].pods());
             prop_assert!(result.next_wake().is_none_or(|wake| wake > now));
-            memory = result.memory;
+            memory = Some(result.memory);
         }
     }
 

@@ -1,0 +1,108 @@
+//! Gathers every contributor, and moves the envelope on from where it stood.
+
+use jiff::Timestamp;
+
+use super::contributors::Contributors;
+use super::demand::{Ascent, Demand};
+use super::envelope::{Descent, Envelope};
+use super::guardrails::{self, Since};
+use super::zero::{self, Turn};
+use super::{Finding, Past, Snapshot, Write};
+use crate::api::autoscaler::Autoscaler;
+use crate::api::record::ReasonKind;
+use crate::policy::Policy;
+
+/// What one plan passes to the next.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Memory {
+    in_force: bool,
+    descent: Descent,
+    ascent: Ascent,
+    turning: Since,
+    idle_since: Option<Timestamp>,
+}
+
+/// The clocks that a restart must not reset.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Timers {
+    pub unknown_since: Option<Timestamp>,
+    pub tripped: Since,
+}
+
+/// The part of a plan that says how many replicas there may be.
+#[derive(Debug, PartialEq)]
+pub struct Decision {
+    pub contributors: Contributors,
+    pub envelope: Envelope,
+    pub demand: Demand,
+    /// The count that we write ourselves, if any.
+    pub scale: Option<Write>,
+    pub findings: Vec<Finding>,
+    pub timers: Timers,
+    pub memory: Memory,
+}
+
+/// `hpa` is our own. An envelope that is not `in_force` starts settled, and the next one starts from the live count.
+pub fn decide(
+    policy: &Policy,
+    snapshot: &Snapshot,
+    hpa: Option<&Autoscaler>,
+    in_force: bool,
+    now: Timestamp,
+) -> Decision {
+    let (replicas, rules) = (snapshot.target.replicas, &policy.behavior);
+    let mut memory = match snapshot.past {
+        Past::Known(memory) if memory.in_force == in_force => memory.clone(),
+        Past::Known(_) | Past::Unknown if in_force => {
+            Memory { in_force, descent: Descent::resume(replicas, hpa, &rules.down, now), ..Memory::default() }
+        }
+        _ => Memory { in_force, ..Memory::default() },
+    };
+    if !in_force {
+        memory.descent.forget_ceiling();
+    }
+    if replicas == 0 {
+        memory.descent = Descent::default();
+    }
+
+    let (mut wanted, mut timers) = (Contributors::gather(policy, snapshot, now), snapshot.timers.clone());
+    let holds_before = wanted.holds.len();
+    let mut findings = guardrails::add(
+        &policy.guardrails,
+        snapshot.readings,
+        &mut timers.tripped,
+        &mut memory.turning,
+        &mut wanted,
+        now,
+    );
+    if wanted.is_overridden {
+        wanted.holds.truncate(holds_before);
+    }
+    // Offline there is nothing to read, and no reason to call that unknown.
+    let demand =
+        if matches!(snapshot.past, Past::Settled) { Demand::default() } else { Demand::read(policy, snapshot) };
+    demand.add_fallback(policy, hpa, &mut timers.unknown_since, &mut wanted, now);
+    let turn = zero::decide(policy, snapshot, &mut memory.idle_since, &mut wanted, now);
+    demand.add_unknown(&mut wanted, &mut findings);
+    // It goes first, so that it loses a tie to a floor that does not change with every reading.
+    let load = memory.ascent.floor(&demand, &rules.up, replicas, wanted.holds_up(), now);
+    wanted.floors.splice(..0, load);
+
+    let envelope =
+        memory.descent.advance(&wanted, demand.top.as_ref().map(|(_, reason)| reason), &rules.down, replicas, now);
+    let floor = &envelope.floor;
+    let scale = match turn {
+        Some(Turn::Sleep) => {
+            Some(Write::Scale { from: replicas, to: 0, cause: ReasonKind::Idle.unnamed(), limited_by: None })
+        }
+        // The HPA would reach the floor too, but only at its next sync, and never from zero.
+        _ if replicas < floor.replicas && (replicas > 0 || turn == Some(Turn::Wake)) => Some(Write::Scale {
+            from: replicas,
+            to: floor.replicas,
+            cause: floor.reason.clone(),
+            limited_by: floor.limited_by.clone(),
+        }),
+        _ => None,
+    };
+    Decision { contributors: wanted, envelope, demand, scale, findings, timers, memory }
+}

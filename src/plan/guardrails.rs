@@ -1,0 +1,54 @@
+//! Guardrails as holds. In-flight requests rise when a database slows, and more replicas would only slow it more.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::contributors::{Contributors, Hold};
+use super::sample::Readings;
+use super::{Code, Finding};
+use crate::api::signal::Direction;
+use crate::policy::guardrail::Guardrail;
+use crate::policy::probe::SignalId;
+use crate::policy::time::{after, whole_seconds};
+
+/// By guardrail: since when it is tripped, which a restart must not forget; or since when its signal has said
+/// otherwise, which a restart may.
+pub type Since = BTreeMap<String, Timestamp>;
+
+pub fn add(
+    guardrails: &[Guardrail],
+    readings: &Readings,
+    tripped: &mut Since,
+    turning: &mut Since,
+    wanted: &mut Contributors,
+    now: Timestamp,
+) -> Vec<Finding> {
+    let (mut was_tripped, mut was_turning, mut findings) =
+        (std::mem::take(tripped), std::mem::take(turning), Vec::new());
+    for Guardrail { name, threshold, for_seconds, direction, max_hold_seconds, .. } in guardrails {
+        let reading = readings.get(&SignalId::Guardrail(name.clone()));
+        if let Some(Err(cause)) = reading {
+            let message = format!("guardrail {name} has no data, so it does not stop scale-up: {cause}");
+            findings.push(Code::GuardrailHasNoData.finding(message, "mend its source"));
+        }
+        let level = reading.and_then(|reading| reading.as_ref().ok()).map(|sample| sample.level());
+        let mut since = was_tripped.remove(name);
+        if level.is_some_and(|level| threshold.is_breached_by(level)) != since.is_some() {
+            let began = was_turning.remove(name).unwrap_or(now);
+            if after(began, *for_seconds) <= now {
+                since = since.xor(Some(whole_seconds(now)));
+            } else {
+                turning.insert(name.clone(), began);
+            }
+        }
+        let Some(since) = since else { continue };
+        // It stays tripped when its time is up, so that the same breach does not trip it again.
+        tripped.insert(name.clone(), since);
+        let (up, down) = (*direction != Direction::ScaleDown && level.is_some(), *direction != Direction::ScaleUp);
+        if (up || down) && max_hold_seconds.is_none_or(|most| after(since, most) > now) {
+            wanted.holds.push(Hold { up, down, detail: format!("guardrail {name} is {threshold}, since {since}") });
+        }
+    }
+    findings
+}

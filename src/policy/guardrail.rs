@@ -1,0 +1,71 @@
+//! A guardrail: a signal that never adds replicas, and holds the count while it is breached.
+
+use rust_decimal::Decimal;
+
+use super::amount::quantity;
+use super::checker::Checker;
+use super::metric::{check_named, only};
+use super::probe::Probe;
+use super::profile::Profile;
+use crate::api::schema::brief;
+use crate::api::signal::{Direction, GuardrailSpec};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Guardrail {
+    pub name: String,
+    pub probe: Probe,
+    pub threshold: Threshold,
+    pub for_seconds: u32,
+    pub direction: Direction,
+    pub max_hold_seconds: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Threshold {
+    Above(Decimal),
+    Below(Decimal),
+}
+
+impl Threshold {
+    pub fn is_breached_by(self, value: Decimal) -> bool {
+        match self {
+            Self::Above(limit) => value > limit,
+            Self::Below(limit) => value < limit,
+        }
+    }
+}
+
+impl std::fmt::Display for Threshold {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Above(limit) => write!(f, "above {limit}"),
+            Self::Below(limit) => write!(f, "below {limit}"),
+        }
+    }
+}
+
+impl Guardrail {
+    pub fn read(spec: &GuardrailSpec, profile: &Profile, path: &str, checker: &mut Checker) -> Option<Self> {
+        spec.external.iter().for_each(|external| check_named(external, &format!("{path}.external"), checker));
+        let probes = [
+            spec.prometheus.as_ref().map(|prometheus| Some(Probe::prometheus(prometheus))),
+            spec.scrape.as_ref().map(|scrape| Probe::scrape(scrape, profile, None, &format!("{path}.scrape"), checker)),
+            spec.external.clone().map(|external| Some(Probe::External(external))),
+        ];
+        let probe =
+            checker.take(path, only(probes).ok_or("needs exactly one of prometheus, scrape and external".into()));
+        let limits =
+            [spec.above.as_ref().map(|limit| ("above", limit)), spec.below.as_ref().map(|limit| ("below", limit))];
+        let (field, written) = checker.take(path, only(limits).ok_or("needs exactly one of above and below".into()))?;
+        let limit = quantity(written).ok_or_else(|| format!("must be an amount, not {}", brief(&written.0)));
+        let limit = checker.take(format!("{path}.{field}"), limit)?;
+        Some(Self {
+            name: spec.name.clone(),
+            probe: probe??,
+            threshold: if spec.above.is_some() { Threshold::Above(limit) } else { Threshold::Below(limit) },
+            for_seconds: spec.for_seconds.unwrap_or(30),
+            direction: spec.hold.unwrap_or(Direction::Both),
+            max_hold_seconds: spec.max_hold_seconds,
+        })
+    }
+}

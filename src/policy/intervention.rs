@@ -1,0 +1,48 @@
+//! An override: bounds that a person sets for a while. It is an annotation, so a GitOps sync leaves it alone.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::api::MAX_REPLICAS;
+
+pub const OVERRIDE_ANNOTATION: &str = "gatescale.dev/override";
+const LONGEST_REASON: usize = 200;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Override {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min_replicas: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_replicas: Option<u32>,
+    pub until: Timestamp,
+    pub reason: String,
+    /// Come down in one step.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub at_once: bool,
+}
+
+impl Override {
+    pub fn parse(annotation: &str) -> Result<Self, String> {
+        serde_json::from_str::<Self>(annotation).map_err(|error| error.to_string())?.checked()
+    }
+
+    pub fn checked(self) -> Result<Self, String> {
+        let counts = [self.min_replicas, self.max_replicas];
+        if counts == [None, None] || counts.iter().flatten().any(|count| !(1..=MAX_REPLICAS).contains(count)) {
+            return Err(format!("it needs a minimum or a maximum, from 1 to {MAX_REPLICAS}"));
+        }
+        if let [Some(least), Some(most)] = counts
+            && least > most
+        {
+            return Err(format!("its minimum, {least}, is above its maximum, {most}"));
+        }
+        if self.reason.trim().is_empty()
+            || self.reason.chars().count() > LONGEST_REASON
+            || self.reason.contains(char::is_control)
+        {
+            return Err(format!("its reason must be one line of 1 to {LONGEST_REASON} characters"));
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,72 @@
+//! A validated `DownstreamQuota`.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use rust_decimal::Decimal;
+use serde_json::Value;
+
+use super::amount;
+use super::checker::Checker;
+use crate::api::shared_quota::SharedQuotaSpec;
+use crate::api::{Problem, crd};
+
+static SPEC_SCHEMA: LazyLock<Value> = LazyLock::new(|| crd::spec_schema(crd::shared_quota()));
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SharedQuota {
+    /// The limit less what is reserved.
+    pub available: Decimal,
+    /// By `member_key`.
+    pub members: BTreeMap<String, Member>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Member {
+    pub guaranteed: Decimal,
+    pub weight: u32,
+}
+
+pub fn member_key(namespace: &str, policy: &str) -> String {
+    format!("{namespace}/{policy}")
+}
+
+impl SharedQuota {
+    pub fn read(spec: Value) -> Result<Self, Vec<Problem>> {
+        Checker::run(&SPEC_SCHEMA, spec, Self::validate)
+    }
+
+    pub fn admit(&self, name: &str, member: &str) -> Result<(), String> {
+        self.members.get(member).map(drop).ok_or_else(|| format!("DownstreamQuota {name} does not list {member}"))
+    }
+
+    fn validate(spec: &SharedQuotaSpec, checker: &mut Checker) -> Self {
+        let limit = checker.take("spec.limit", amount::positive(&spec.limit));
+        let reserved =
+            checker.take("spec.reserved", spec.reserved.as_ref().map_or(Ok(Decimal::ZERO), amount::non_negative));
+        let mut members = BTreeMap::new();
+        for (index, member) in spec.members.iter().enumerate() {
+            let guaranteed = member.guaranteed.as_ref().map_or(Ok(Decimal::ZERO), amount::non_negative);
+            let guaranteed = checker.take(format!("spec.members[{index}].guaranteed"), guaranteed).unwrap_or_default();
+            let key = member_key(&member.namespace, &member.name);
+            if members.insert(key.clone(), Member { guaranteed, weight: member.weight.unwrap_or(1) }).is_some() {
+                checker.refuse(format!("spec.members[{index}]"), format!("lists {key} twice"));
+            }
+        }
+        let available = limit.zip(reserved).map(|(limit, reserved)| limit.saturating_sub(reserved).normalize());
+        let promised: Decimal = members.values().map(|member| member.guaranteed).sum();
+        match available {
+            Some(available) if available <= Decimal::ZERO => {
+                checker.refuse("spec.reserved", "leaves nothing of the limit")
+            }
+            Some(available) if promised > available => {
+                checker.refuse(
+                    "spec.members",
+                    format!("are guaranteed {promised} in all, but only {available} is available"),
+                );
+            }
+            _ => {}
+        }
+        Self { available: available.unwrap_or_default(), members }
+    }
+}

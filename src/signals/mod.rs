@@ -1,0 +1,159 @@
+//! The signals that the operator reads itself. They run on a thread of their own, so no reconcile waits for one.
+
+mod http;
+mod metrics_api;
+pub mod prometheus;
+mod scrape;
+mod series;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use hyper_util::client::legacy::connect::HttpConnector;
+use rust_decimal::Decimal;
+use rust_decimal::prelude::FromPrimitive;
+use tokio::runtime::Handle;
+use tokio::sync::{Notify, watch};
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+pub use self::http::root_cause;
+use self::prometheus::Server;
+use crate::api::pod::Pod;
+use crate::plan::sample::{Reading, Readings};
+use crate::policy::probe::{Probe, Scrape, SignalId};
+
+/// A reading is unknown once it is this much older than its interval.
+const STALE_AFTER: Duration = Duration::from_secs(20);
+/// A first rate from a cached page takes this long. Every other first reading comes, or fails, within 3 s.
+const FIRST_READING_PATIENCE: Duration = Duration::from_secs(20);
+
+/// A target's pods by name. None until they have been listed.
+pub type Pods = watch::Receiver<Option<BTreeMap<String, Pod>>>;
+
+pub struct Settings {
+    pub servers: BTreeMap<String, Server>,
+    pub scrape_interval: Duration,
+    pub query_interval: Duration,
+}
+
+pub struct Signals {
+    settings: Settings,
+    scraper: http::Http<HttpConnector>,
+    cluster: kube::Client,
+    runtime: Handle,
+}
+
+/// The latest reading of each of one policy's signals.
+#[derive(Clone)]
+struct Board {
+    readings: Arc<Mutex<BTreeMap<SignalId, (Instant, Reading)>>>,
+    wake: Arc<Notify>,
+}
+
+impl Board {
+    fn post(&self, id: &SignalId, reading: Reading) {
+        self.readings.lock().unwrap_or_else(PoisonError::into_inner).insert(id.clone(), (Instant::now(), reading));
+        self.wake.notify_one();
+    }
+}
+
+/// Reads one policy's signals until it is dropped.
+pub struct Feed {
+    pub probes: Vec<(SignalId, Probe)>,
+    board: Board,
+    started: Instant,
+    stale_after: Duration,
+    _tasks: JoinSet<()>,
+}
+
+impl Signals {
+    pub fn start(settings: Settings, cluster: kube::Client) -> std::io::Result<Arc<Self>> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let handle = runtime.handle().clone();
+        std::thread::Builder::new()
+            .name("signals".into())
+            .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
+        Ok(Arc::new(Self { settings, scraper: http::client(HttpConnector::new()), cluster, runtime: handle }))
+    }
+
+    pub fn feed(
+        self: &Arc<Self>,
+        namespace: &str,
+        probes: Vec<(SignalId, Probe)>,
+        pods: Option<Pods>,
+        wake: Arc<Notify>,
+    ) -> Feed {
+        let (board, mut tasks) = (Board { readings: Arc::default(), wake }, JoinSet::new());
+        let mut pages: BTreeMap<(u16, String), Vec<(SignalId, Scrape)>> = BTreeMap::new();
+        for (id, probe) in probes.clone() {
+            match probe {
+                Probe::Scrape(scrape) => {
+                    pages.entry((scrape.port, scrape.path.clone())).or_default().push((id, scrape))
+                }
+                probe => {
+                    _ = tasks.spawn_on(self.clone().poll(namespace.into(), id, probe, board.clone()), &self.runtime)
+                }
+            }
+        }
+        let Settings { scrape_interval, query_interval, .. } = self.settings;
+        for (scrapes, pods) in pages.into_values().zip(std::iter::repeat(pods).map_while(|pods| pods)) {
+            tasks.spawn_on(
+                scrape::run(self.scraper.clone(), scrapes, pods, scrape_interval, board.clone()),
+                &self.runtime,
+            );
+        }
+        Feed {
+            probes,
+            board,
+            started: Instant::now(),
+            stale_after: STALE_AFTER.saturating_add(scrape_interval.max(query_interval)),
+            _tasks: tasks,
+        }
+    }
+
+    async fn poll(self: Arc<Self>, namespace: String, id: SignalId, probe: Probe, board: Board) {
+        loop {
+            let reading = match &probe {
+                Probe::Prometheus { server: name, query } => match self.settings.servers.get(name) {
+                    Some(server) => server
+                        .query(&namespace, query)
+                        .await
+                        .map_err(|cause| format!("Prometheus server {name}: {cause}")),
+                    None => Err(format!("the operator was given no --prometheus {name}=URL")),
+                },
+                Probe::External(source) => metrics_api::external(&self.cluster, &namespace, source).await,
+                Probe::Object(source) => metrics_api::object(&self.cluster, &namespace, source).await,
+                Probe::Scrape(_) => return,
+            };
+            board.post(&id, reading);
+            tokio::time::sleep(self.settings.query_interval).await;
+        }
+    }
+}
+
+impl Feed {
+    /// None while first readings are awaited: to plan without them would flick a hold on and off at each restart.
+    pub fn readings(&self) -> Option<Readings> {
+        let posted = self.board.readings.lock().unwrap_or_else(PoisonError::into_inner);
+        if posted.len() < self.probes.len() && self.started.elapsed() < FIRST_READING_PATIENCE {
+            return None;
+        }
+        let latest = |id| match posted.get(id) {
+            Some((time, reading)) if time.elapsed() <= self.stale_after => reading.clone(),
+            _ => Err("it has no recent value".into()),
+        };
+        Some(self.probes.iter().map(|(id, _)| (id.clone(), latest(id))).collect())
+    }
+}
+
+fn decimal(value: f64) -> Result<Decimal, String> {
+    let exact = Decimal::from_f64(value).filter(|_| value.abs() <= 1e18);
+    exact
+        .map(|value| value.round_dp(6))
+        .ok_or_else(|| if value.is_nan() { "the value is NaN".into() } else { "the value is too large".into() })
+}
