@@ -36,7 +36,8 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
         // The target has changed under the policy. Guessing at the container could cost a restart.
         return;
     }
-    let wanted = wanted(policy, target, &present, &mut plan.findings);
+    let additions = |for_git, findings: &mut _| wanted(policy, target, &present, for_git, findings);
+    let wanted = additions(!policy.manages_template, &mut plan.findings);
     if !wanted.is_empty() {
         plan.objects.push(workload_patch(target, wanted.patch_from(&Additions::default(), target)));
     }
@@ -66,7 +67,8 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
             "{} twice undid our change to {target}, so gatescale has stopped adding {wanted}",
             last_deployer(target)
         );
-        plan.findings.push(Code::TemplateReverted.finding(message, put_in_git(&wanted, target)));
+        let fix = put_in_git(&additions(true, &mut Vec::new()), target);
+        plan.findings.push(Code::TemplateReverted.finding(message, fix));
     } else {
         let tries = if reverted { tries + 1 } else { tries.max(1) };
         plan.writes.push(write(target, change, Ledger { added: wanted, settings, tries }, &plan.notes));
@@ -74,7 +76,14 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
 }
 
 /// The additions that the policy asks for, given the template without those that are `present`.
-fn wanted(policy: &Policy, target: &Workload, present: &Additions, findings: &mut Vec<Finding>) -> Additions {
+/// Those `for_git` are in full, since the owner's own grace period does not bind what the owner writes.
+fn wanted(
+    policy: &Policy,
+    target: &Workload,
+    present: &Additions,
+    for_git: bool,
+    findings: &mut Vec<Finding>,
+) -> Additions {
     let owners_keys = |key: &str| {
         let has = |constraints: &[Constraint]| constraints.iter().any(|constraint| constraint.topology_key == key);
         has(&target.pod.topology_spread_constraints) && !has(&present.spread)
@@ -95,7 +104,7 @@ fn wanted(policy: &Policy, target: &Workload, present: &Additions, findings: &mu
     let in_git = format!("set terminationGracePeriodSeconds: {full_grace} in the pod template in Git");
 
     let (sleep, grace) = match applier(target, GRACE_FIELD) {
-        _ if !policy.manages_template || found >= full_grace => (full_sleep, full_grace),
+        _ if for_git || found >= full_grace => (full_sleep, full_grace),
         Some(owner) => {
             let message = format!("{target} needs a grace period of {full_grace} s, but {owner} declares {found} s");
             findings.push(Code::TemplateFieldOwned.finding(message, in_git));
