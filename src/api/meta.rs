@@ -68,13 +68,11 @@ impl Manager {
     }
 }
 
-/// Whether a `fieldsV1` tree holds a dotted path, where `*` is any list entry.
+/// Whether a `fieldsV1` tree holds a dotted path.
 fn holds(tree: &Value, path: &str) -> bool {
     let (step, rest) = path.split_once('.').unwrap_or((path, ""));
     let mut children = tree.as_object().into_iter().flatten();
-    children.any(|(key, child)| {
-        (step == "*" || key.strip_prefix("f:") == Some(step)) && (rest.is_empty() || holds(child, rest))
-    })
+    children.any(|(key, child)| key.strip_prefix("f:") == Some(step) && (rest.is_empty() || holds(child, rest)))
 }
 
 impl Meta {

@@ -1,6 +1,6 @@
 //! What we read of a Deployment or StatefulSet.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::core::DynamicObject;
 use serde::{Deserialize, Serialize};
@@ -13,8 +13,6 @@ use super::{Amount, Problem, decode};
 pub const REPLICAS_FIELD: &str = "spec.replicas";
 pub const TEMPLATE_FIELD: &str = "spec.template";
 pub const GRACE_FIELD: &str = "spec.template.spec.terminationGracePeriodSeconds";
-pub const HOOK_FIELD: &str = "spec.template.spec.containers.*.lifecycle.preStop";
-pub const SPREAD_FIELD: &str = "spec.template.spec.topologySpreadConstraints.*";
 pub const DEFAULT_GRACE_SECONDS: u32 = 30;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -24,6 +22,10 @@ pub struct Workload {
     pub replicas: u32,
     /// The manifest is known to set `spec.replicas`.
     pub declares_replicas: bool,
+    /// The containers whose preStop hook a server-side applier declares.
+    pub applied_hooks: Vec<String>,
+    /// The topology keys of the spread constraints that one declares.
+    pub applied_spread: Vec<String>,
     pub selector: LabelSelector,
     /// None where pods are replaced without overlap.
     pub max_surge: Option<IntOrString>,
@@ -184,10 +186,20 @@ struct TemplateMeta {
     annotations: Labels,
 }
 
+/// The `key` of each entry in one of the pod's lists, where a server-side applier owns the part at `pointer`.
+fn applied_entries(meta: &ObjectMeta, list: &str, key: &str, pointer: &str) -> Vec<String> {
+    let appliers = meta.managed_fields.iter().flatten().filter(|entry| entry.operation.as_deref() == Some("Apply"));
+    let path = format!("/f:spec/f:template/f:spec/f:{list}");
+    let entries = appliers.filter_map(|entry| entry.fields_v1.as_ref()?.0.pointer(&path)?.as_object()).flatten();
+    let keys = entries.filter(|(_, owned)| owned.pointer(pointer).is_some()).filter_map(|(id, _)| {
+        Some(serde_json::from_str::<Value>(id.strip_prefix("k:")?).ok()?[key].as_str()?.to_owned())
+    });
+    keys.collect()
+}
+
 impl Workload {
     pub fn read(kind: TargetKind, object: DynamicObject) -> Result<Self, Problem> {
-        let meta =
-            Meta::read(&object.metadata, &[REPLICAS_FIELD, TEMPLATE_FIELD, GRACE_FIELD, HOOK_FIELD, SPREAD_FIELD]);
+        let meta = Meta::read(&object.metadata, &[REPLICAS_FIELD, TEMPLATE_FIELD, GRACE_FIELD]);
         let Wire { mut spec, status } = decode(object.data)?;
         let last_applied = object.metadata.annotations.as_ref().and_then(|annotations| {
             serde_json::from_str::<Value>(annotations.get("kubectl.kubernetes.io/last-applied-configuration")?).ok()
@@ -204,6 +216,8 @@ impl Workload {
             kind,
             replicas: spec.replicas.unwrap_or(1),
             declares_replicas,
+            applied_hooks: applied_entries(&object.metadata, "containers", "name", "/f:lifecycle/f:preStop"),
+            applied_spread: applied_entries(&object.metadata, "topologySpreadConstraints", "topologyKey", ""),
             selector: spec.selector,
             max_surge: surges.then_some(max_surge),
             pod_labels: spec.template.metadata.labels,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::write::stored_selector;
-use crate::api::workload::{Constraint, GRACE_FIELD, HOOK_FIELD, SPREAD_FIELD, Workload};
+use crate::api::workload::{Constraint, GRACE_FIELD, Workload};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -42,7 +42,6 @@ impl Additions {
 
     /// Those of these that `target` still has, and that its owner has not made its own.
     pub fn still_in(&self, target: &Workload) -> Self {
-        let undeclared = |field| applier(target, field).is_none();
         let sleeps = |sleep: &Sleep| {
             let hook = target.container(&sleep.container).and_then(|c| c.lifecycle.pre_stop.as_ref()?.sleep.as_ref());
             hook.is_some_and(|hook| hook.seconds == sleep.seconds)
@@ -52,10 +51,13 @@ impl Additions {
             let constraints = target.pod.topology_spread_constraints.iter();
             constraints.filter(|live| live.topology_key == ours.topology_key).eq([*ours])
         };
+        let undeclared = |ours: &&Constraint| !target.applied_spread.contains(&ours.topology_key);
         Self {
-            grace: self.grace.filter(|grace| grace.seconds == target.grace_seconds() && undeclared(GRACE_FIELD)),
-            sleep: self.sleep.clone().filter(|sleep| sleeps(sleep) && undeclared(HOOK_FIELD)),
-            spread: self.spread.iter().filter(stands_alone).filter(|_| undeclared(SPREAD_FIELD)).cloned().collect(),
+            grace: self
+                .grace
+                .filter(|grace| grace.seconds == target.grace_seconds() && applier(target, GRACE_FIELD).is_none()),
+            sleep: self.sleep.clone().filter(|sleep| sleeps(sleep) && !target.applied_hooks.contains(&sleep.container)),
+            spread: self.spread.iter().filter(stands_alone).filter(undeclared).cloned().collect(),
         }
     }
 

@@ -78,6 +78,21 @@ fn removing_a_section_brings_back_what_was_found() {
 }
 
 #[test]
+fn an_applier_takes_over_only_the_hook_that_it_declares() {
+    let is_removed = |declared_in: &str| {
+        let ledger = json!({"sleep": {"container": "proxy", "seconds": 5}});
+        let containers = json!({format!("k:{}", json!({"name": declared_in})): {"f:lifecycle": {"f:preStop": {}}}});
+        let fields = json!({"f:spec": {"f:template": {"f:spec": {"f:containers": containers}}}});
+        let metadata = format!(
+            "annotations: {{gatescale.dev/added: '{ledger}'}}, managedFields: [{{operation: Apply, fieldsV1: {fields}}}]"
+        );
+        let pod = "containers: [{name: proxy, lifecycle: {preStop: {sleep: {seconds: 5}}}}]";
+        change(&settled("{}", &deployment_with(&metadata, 3, pod))).unwrap().get("containers").is_some()
+    };
+    assert_eq!((is_removed("sidecar"), is_removed("proxy")), (true, false));
+}
+
+#[test]
 fn the_second_revert_ends_the_tries() {
     let after_revert = |tries: u32| {
         let ledger = json!({"grace": {"seconds": 40, "found": 30}, "settings": "drain 5+30", "tries": tries});
