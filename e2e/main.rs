@@ -5,6 +5,7 @@ mod children;
 mod control_plane;
 mod explain;
 mod fixtures;
+mod gateways;
 mod harness;
 mod history;
 mod invalid;
