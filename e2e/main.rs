@@ -10,6 +10,7 @@ mod harness;
 mod history;
 mod invalid;
 mod offline;
+mod owners;
 mod scaling;
 mod support;
 mod trail;
