@@ -1,5 +1,6 @@
 //! End-to-end tests on a real Kubernetes control plane. See `docs/testing.md`.
 
+mod adoption;
 mod bench;
 mod children;
 mod control_plane;
