@@ -1,6 +1,7 @@
 //! End-to-end tests on a real Kubernetes control plane. See `docs/testing.md`.
 
 mod adoption;
+mod balance;
 mod bench;
 mod children;
 mod control_plane;
