@@ -9,6 +9,7 @@ mod explain;
 mod fixtures;
 mod gateways;
 mod harness;
+mod health;
 mod history;
 mod invalid;
 mod offline;
