@@ -192,7 +192,7 @@ fn applied_entries(meta: &ObjectMeta, list: &str, key: &str, pointer: &str) -> V
     let path = format!("/f:spec/f:template/f:spec/f:{list}");
     let entries = appliers.filter_map(|entry| entry.fields_v1.as_ref()?.0.pointer(&path)?.as_object()).flatten();
     let keys = entries.filter(|(_, owned)| owned.pointer(pointer).is_some()).filter_map(|(id, _)| {
-        Some(serde_json::from_str::<Value>(id.strip_prefix("k:")?).ok()?[key].as_str()?.to_owned())
+        Some(serde_json::from_str::<Value>(id.strip_prefix("k:")?).ok()?.get(key)?.as_str()?.to_owned())
     });
     keys.collect()
 }
