@@ -38,7 +38,8 @@ fn shrink(seed: u64, balanced: bool) -> [[usize; 3]; 2] {
         (hasher.finish() % below) as usize
     };
     let first = 1 + pick(0, 6) as u32;
-    let (s, _operator) = Scenario::managed("shrink", first, if balanced { BALANCED } else { "spread: {}" });
+    let sections = format!("spread: {{balanceScaleIn: {balanced}}}\nbounds: {{minReplicas: 1, maxReplicas: 12}}");
+    let (s, _operator) = Scenario::managed("shrink", first, &sections);
     let settle = |count: usize, gone: &[String]| {
         s.wait_until("the old pods to go", || {
             let pods = s.pod_names();
@@ -47,7 +48,8 @@ fn shrink(seed: u64, balanced: bool) -> [[usize; 3]; 2] {
         s.wait_ready("web", count as i64);
     };
     s.wait_ready("web", first.into());
-    s.set_metric("queue", 120);
+    // Far above the ceiling: within its tolerance, the HPA would settle for the 11 that it sees during a replacement.
+    s.set_metric("queue", 500);
     settle(12, &[]);
     let replaced: Vec<String> = s.pod_names().into_iter().skip(pick(1, 9)).take(pick(2, 4)).collect();
     replaced.iter().for_each(|pod| s.delete(Kind::Pod, pod));
