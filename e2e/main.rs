@@ -1,15 +1,20 @@
 //! End-to-end tests on a real Kubernetes control plane. See `docs/testing.md`.
 
+mod adoption;
+mod balance;
 mod bench;
 mod children;
 mod control_plane;
 mod demo;
 mod explain;
 mod fixtures;
+mod gateways;
 mod harness;
+mod health;
 mod history;
 mod invalid;
 mod offline;
+mod owners;
 mod scaling;
 mod support;
 mod trail;
