@@ -1,4 +1,5 @@
-# For Traefik's file provider. Give the middleware $name-limits to a router. Each router counts on its own.
+# For Traefik's file provider. Name $name-limits as a router's middleware and as its service's serversTransport.
+# Each router counts on its own.
 http:
   middlewares:
     $name-limits:
@@ -12,4 +13,7 @@ http:
     $name-rate: {rateLimit: {average: $rate, period: 1s, burst: $rate, sourceCriterion: {requestHeaderName: X-Gatescale-Bucket}}}
     $name-inflight: {inFlightReq: {amount: $concurrency, sourceCriterion: {requestHeaderName: X-Gatescale-Bucket}}}
     $name-body: {buffering: {maxRequestBodyBytes: $body}}
-  serversTransports: {$name-limits: {forwardingTimeouts: {responseHeaderTimeout: $timeouts}}}
+  serversTransports:
+    $name-limits:
+      maxIdleConnsPerHost: 200 # as in Traefik's default transport
+      forwardingTimeouts: {responseHeaderTimeout: $timeouts}
