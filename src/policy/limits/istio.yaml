@@ -1,4 +1,4 @@
-# Apply this in the gateway's namespace. Each listener counts on its own.
+# Apply this in the gateway's namespace. Each filter chain (a plain port, or one TLS server) counts on its own.
 apiVersion: networking.istio.io/v1alpha3
 kind: EnvoyFilter
 metadata: {name: $name-limits}
