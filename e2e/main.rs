@@ -10,5 +10,6 @@ mod history;
 mod invalid;
 mod offline;
 mod scaling;
+mod shedding;
 mod support;
 mod trail;

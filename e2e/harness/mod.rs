@@ -15,6 +15,7 @@ pub mod replicas;
 pub mod scenario;
 mod selector;
 pub mod tools;
+pub mod traefik;
 pub mod wait;
 
 pub use api::Kind;
