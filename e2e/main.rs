@@ -12,4 +12,5 @@ mod offline;
 mod scaling;
 mod shedding;
 mod support;
+mod traffic;
 mod trail;
