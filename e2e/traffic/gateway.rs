@@ -13,9 +13,9 @@ use crate::harness::traefik::route;
 use crate::harness::wait::wait_ok;
 use crate::support::policy;
 
-/// A request takes a little longer than the backend's 25 s.
-const POLICY: &str = "profile: Traefik\ndrain: {deregistrationSeconds: 5, requestSeconds: 26}";
-const ADVICE: &str = "--entryPoints.<name>.transport.lifeCycle.graceTimeOut=26s";
+/// The defaults. On busy cores a request takes longer than the backend's 25 s, and `requestSeconds` must cover that.
+const POLICY: &str = "profile: Traefik\ndrain: {deregistrationSeconds: 5, requestSeconds: 30}";
+const ADVICE: &str = "--entryPoints.<name>.transport.lifeCycle.graceTimeOut=30s";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Setup {
@@ -50,14 +50,14 @@ impl<'a> Gateway<'a> {
             gateway.pin(1);
             let finding = gateway.wait("DrainLimitTooShort", || gateway.drain_finding().ok_or_else(String::new));
             assert!(finding.contains(ADVICE), "{finding}");
-            gateway.wait_for_hook(21, 52);
+            gateway.wait_for_hook(25, 60);
         }
         if setup == Setup::PolicyAndAdvice {
             let path = "/spec/template/spec/containers/0/args/-";
             let patch = json!([{"op": "add", "path": path, "value": ADVICE.replace("<name>", "web")}]);
             gateway.kubectl(&["patch", "deployment/web", "--type=json", "-p", &patch.to_string()]);
             gateway.wait("the finding to go", || gateway.drain_finding().map_or(Ok(()), Err));
-            gateway.wait_for_hook(5, 36);
+            gateway.wait_for_hook(5, 40);
         }
         let replicas = if event == Event::ScaleIn { 6 } else { 3 };
         gateway.pin(replicas);

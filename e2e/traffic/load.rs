@@ -27,14 +27,10 @@ pub enum Traffic {
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
     pub sent: usize,
-    /// How many failed, for each reason.
-    pub failures: BTreeMap<String, usize>,
-}
-
-impl Tally {
-    pub fn failed(&self) -> usize {
-        self.failures.values().sum()
-    }
+    /// The longest that a served request took.
+    pub slowest: Duration,
+    /// When and how each of the others failed.
+    pub failures: Vec<String>,
 }
 
 pub type Tallies = BTreeMap<Traffic, Tally>;
@@ -110,11 +106,18 @@ impl Run {
         let is_long = matches!(traffic, Traffic::LongNew | Traffic::LongKeepAlive);
         let path = if is_long { format!("/sleep/{}", LONG.as_millis()) } else { "/".into() };
         self.tallies.lock().unwrap().entry(traffic).or_default().sent += 1;
-        let reason = match client.get(self.address, &path).await {
-            Ok(200) => return,
-            Ok(status) => format!("status {status}"),
-            Err(error) => error,
-        };
-        *self.tallies.lock().unwrap().entry(traffic).or_default().failures.entry(reason).or_default() += 1;
+        let sent = Instant::now();
+        let answer = client.get(self.address, &path).await;
+        let mut tallies = self.tallies.lock().unwrap();
+        let tally = tallies.entry(traffic).or_default();
+        if answer == Ok(200) {
+            tally.slowest = tally.slowest.max(sent.elapsed());
+        } else {
+            tally.failures.push(format!(
+                "sent at {:.1?}, {answer:?} after {:.1?}",
+                sent - self.started,
+                sent.elapsed()
+            ));
+        }
     }
 }

@@ -36,9 +36,9 @@ fn a_policy_saves_the_requests_that_are_lost_without_one() {
     for (&(event, setup), tallies) in cases.iter().zip(&results) {
         for (&traffic, tally) in tallies {
             let as_expected = match (setup, traffic) {
-                (Setup::NoPolicy, Traffic::LongNew) => tally.failed() > 0,
+                (Setup::NoPolicy, Traffic::LongNew) => !tally.failures.is_empty(),
                 (Setup::NoPolicy, _) | (Setup::Policy, Traffic::LongKeepAlive) => true,
-                _ => tally.failed() == 0,
+                _ => tally.failures.is_empty(),
             };
             assert!(as_expected, "{event:?}, {setup:?}, {traffic:?}: {tally:?}");
         }
@@ -64,10 +64,19 @@ fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) ->
 fn table(cases: &[(Event, Setup)], results: &[Tallies]) -> Table {
     let mut table = Table::new();
     table.load_style(presets::ASCII_MARKDOWN);
-    table.set_header(["Event", "Set-up", "Short, new", "Short, keep-alive", "25 s, new", "25 s, keep-alive"]);
+    table.set_header([
+        "Event",
+        "Set-up",
+        "Short, new",
+        "Short, keep-alive",
+        "25 s, new",
+        "25 s, keep-alive",
+        "Slowest",
+    ]);
     for ((event, setup), tallies) in cases.iter().zip(results) {
-        let counts = tallies.values().map(|tally| format!("{} / {}", tally.failed(), tally.sent));
-        table.add_row([format!("{event:?}"), format!("{setup:?}")].into_iter().chain(counts));
+        let counts = tallies.values().map(|tally| format!("{} / {}", tally.failures.len(), tally.sent));
+        let slowest = tallies.values().map(|tally| tally.slowest).max().map(|time| format!("{time:.1?}"));
+        table.add_row([format!("{event:?}"), format!("{setup:?}")].into_iter().chain(counts).chain(slowest));
     }
     table
 }
