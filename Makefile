@@ -3,9 +3,9 @@ TEST_THREADS ?= 6
 # `make install` writes to $(PREFIX)/bin.
 PREFIX ?= $(or $(CARGO_INSTALL_ROOT),$(CARGO_HOME),$(HOME)/.cargo)
 INSTALL_FLAGS ?=
-SCRIPTS := .ci/run e2e/fetch-tools e2e/install-check config/kubectl_complete-gatescale
+SCRIPTS := .ci/run e2e/fetch-tools e2e/install-check e2e/node-cluster config/kubectl_complete-gatescale
 
-.PHONY: help test lint crds demo install install-check
+.PHONY: help test test-traffic test-long bench lint crds demo install install-check
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -13,10 +13,22 @@ help: ## List the targets
 test: ## Run all tests, on a real Kubernetes control plane where they need one
 	cargo test --locked -- --test-threads=$(TEST_THREADS)
 
-lint: ## Check formatting, and run clippy and shellcheck
+test-traffic: ## Stop real Traefik pods under load, and count lost requests (needs root)
+	cargo test --locked --test e2e --config 'target."cfg(unix)".runner="e2e/node-cluster"' -- --ignored --nocapture traffic::
+
+test-long: ## Run the long forms of some tests
+	cargo test --locked --test e2e -- --ignored --nocapture --test-threads=2 ::long_
+
+bench: ## Measure a release build; BENCH=name picks some
+	cargo build --locked --release
+	GATESCALE_BIN="$(abspath $(or $(CARGO_TARGET_DIR),target))/release/gatescale" \
+	  cargo test --locked --test e2e -- --ignored --nocapture --test-threads=1 bench::$(BENCH)
+
+lint: ## Check formatting, and run clippy, shellcheck and luacheck
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	shellcheck $(SCRIPTS)
+	luacheck --std lua51 --read-globals obj -- config/argocd/health.lua
 
 crds: ## Generate crds/ from the Rust types
 	cargo build --locked -q

@@ -16,5 +16,7 @@ mod invalid;
 mod offline;
 mod owners;
 mod scaling;
+mod shedding;
 mod support;
+mod traffic;
 mod trail;
