@@ -165,10 +165,10 @@ spec:
                     minimum: 1
                     type: integer
                   minReplicas:
-                    description: The least replicas.
+                    description: The least replicas. 0 only with scaleToZero.
                     format: int32
                     maximum: 100000
-                    minimum: 1
+                    minimum: 0
                     type: integer
                   warm:
                     description: >-
@@ -286,6 +286,175 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              fallback:
+                description: A floor for when a metric has been unknown for a while.
+                properties:
+                  afterSeconds:
+                    description: "How long a metric must be unknown. Default: 120."
+                    format: int32
+                    maximum: 86400
+                    minimum: 0
+                    type: integer
+                  replicas:
+                    description: The floor from then on, until every metric is known again.
+                    format: int32
+                    maximum: 100000
+                    minimum: 1
+                    type: integer
+                required:
+                - replicas
+                type: object
+              guardrails:
+                description: >-
+                  Signals such as upstream latency, which never add replicas, and hold the count
+                  while they are breached.
+                items:
+                  properties:
+                    above:
+                      description: It is breached above this value.
+                      x-kubernetes-preserve-unknown-fields: true
+                    below:
+                      description: It is breached below this value.
+                      x-kubernetes-preserve-unknown-fields: true
+                    external:
+                      description: A value from the external metrics API.
+                      properties:
+                        metric:
+                          description: The metric's name in the metrics API.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        selector:
+                          description: Which of its series to use.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                      required:
+                      - metric
+                      type: object
+                    forSeconds:
+                      description: "How long it must be breached before it holds, and sound before it clears. Default: 30."
+                      format: int32
+                      maximum: 3600
+                      minimum: 0
+                      type: integer
+                    hold:
+                      description: "What it holds: Both (the default), ScaleUp or ScaleDown."
+                      enum:
+                      - Both
+                      - ScaleUp
+                      - ScaleDown
+                      type: string
+                    maxHoldSeconds:
+                      description: "Let go after this long, even if it is still breached. Default: never."
+                      format: int32
+                      maximum: 604800
+                      minimum: 1
+                      type: integer
+                    name:
+                      description: Unique among guardrails. The status shows it.
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]*$
+                      type: string
+                    prometheus:
+                      description: A value from Prometheus.
+                      properties:
+                        query:
+                          description: PromQL that gives one number.
+                          maxLength: 8192
+                          minLength: 1
+                          type: string
+                        server:
+                          description: "One of the operator's --prometheus names. Default: default."
+                          maxLength: 63
+                          pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]*$
+                          type: string
+                      required:
+                      - query
+                      type: object
+                    scrape:
+                      description: The average over the target's Ready pods.
+                      properties:
+                        labels:
+                          additionalProperties:
+                            type: string
+                          description: Only series with exactly these label values.
+                          maxProperties: 16
+                          type: object
+                        path:
+                          description: "Default: the profile's, or /metrics."
+                          maxLength: 1024
+                          type: string
+                        port:
+                          description: "The pod's port that serves Prometheus text over HTTP. Default: the profile's."
+                          format: int32
+                          maximum: 65535
+                          minimum: 1
+                          type: integer
+                        series:
+                          description: "The series to add up in each pod. Default: the profile's for the metric's dimension."
+                          maxLength: 253
+                          pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
+                          type: string
+                        type:
+                          description: Gauge takes the value, and Rate its rise per second. Required with series.
+                          enum:
+                          - Gauge
+                          - Rate
+                          type: string
+                        windowSeconds:
+                          description: "Values are averaged over this time. A clear burst does not wait for it. Default: 15."
+                          format: int32
+                          maximum: 600
+                          minimum: 0
+                          type: integer
+                      type: object
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give exactly one source
+                    rule: "[has(self.prometheus), has(self.scrape), has(self.external)].exists_one(x, x)"
+                maxItems: 16
+                type: array
               loadShedding:
                 description: >-
                   Publish per-replica limits in the gateway's own format, as the ConfigMap
@@ -499,6 +668,22 @@ spec:
                       required:
                       - metric
                       type: object
+                    prometheus:
+                      description: A total from Prometheus. The operator reads it.
+                      properties:
+                        query:
+                          description: PromQL that gives one number.
+                          maxLength: 8192
+                          minLength: 1
+                          type: string
+                        server:
+                          description: "One of the operator's --prometheus names. Default: default."
+                          maxLength: 63
+                          pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]*$
+                          type: string
+                      required:
+                      - query
+                      type: object
                     resource:
                       description: CPU or memory of the gateway's container, from the resource metrics API.
                       properties:
@@ -510,6 +695,45 @@ spec:
                           type: string
                       required:
                       - name
+                      type: object
+                    scrape:
+                      description: >-
+                        A value from each Ready pod's own metrics page. The operator reads it, about
+                        once a second.
+                      properties:
+                        labels:
+                          additionalProperties:
+                            type: string
+                          description: Only series with exactly these label values.
+                          maxProperties: 16
+                          type: object
+                        path:
+                          description: "Default: the profile's, or /metrics."
+                          maxLength: 1024
+                          type: string
+                        port:
+                          description: "The pod's port that serves Prometheus text over HTTP. Default: the profile's."
+                          format: int32
+                          maximum: 65535
+                          minimum: 1
+                          type: integer
+                        series:
+                          description: "The series to add up in each pod. Default: the profile's for the metric's dimension."
+                          maxLength: 253
+                          pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
+                          type: string
+                        type:
+                          description: Gauge takes the value, and Rate its rise per second. Required with series.
+                          enum:
+                          - Gauge
+                          - Rate
+                          type: string
+                        windowSeconds:
+                          description: "Values are averaged over this time. A clear burst does not wait for it. Default: 15."
+                          format: int32
+                          maximum: 600
+                          minimum: 0
+                          type: integer
                       type: object
                     target:
                       description: The target for one replica, in place of dimension.
@@ -525,7 +749,7 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - message: give exactly one source
-                    rule: "[has(self.resource), has(self.pods), has(self.external), has(self.object)].exists_one(x, x)"
+                    rule: "[has(self.resource), has(self.pods), has(self.external), has(self.object), has(self.scrape), has(self.prometheus)].exists_one(x, x)"
                 maxItems: 16
                 minItems: 1
                 type: array
@@ -584,12 +808,35 @@ spec:
                     reserved:
                       description: "How much of it others use. Default: 0."
                       x-kubernetes-preserve-unknown-fields: true
+                    shared:
+                      description: >-
+                        The name of a DownstreamQuota that lists this policy, in place of limit and
+                        reserved.
+                      maxLength: 253
+                      pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]*$
+                      type: string
                   required:
                   - name
                   - perReplica
                   type: object
                 maxItems: 16
                 type: array
+              scaleToZero:
+                description: "Go to 0 replicas when idle. Requests that arrive then are lost. Needs bounds.minReplicas: 0."
+                properties:
+                  activationReplicas:
+                    description: "The count to wake to. Default: 1."
+                    format: int32
+                    maximum: 100000
+                    minimum: 1
+                    type: integer
+                  idleSeconds:
+                    description: "How long demand must be known to be zero. Default: 600."
+                    format: int32
+                    maximum: 604800
+                    minimum: 1
+                    type: integer
+                type: object
               schedules:
                 description: Times at which the floor, the ceiling or a hold differs.
                 items:
@@ -883,6 +1130,14 @@ spec:
                     - targetUid
                     - time
                     type: object
+                  tripped:
+                    additionalProperties:
+                      type: string
+                    description: Since when each guardrail has been tripped.
+                    type: object
+                  unknownSince:
+                    description: Since when a metric has been unknown, for the fallback.
+                    type: string
                   version:
                     description: Where that spec came from.
                     properties:
@@ -1102,3 +1357,163 @@ spec:
         type: object
     served: true
     storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: downstreamquotas.gatescale.dev
+spec:
+  group: gatescale.dev
+  names:
+    categories:
+    - gatescale
+    kind: DownstreamQuota
+    plural: downstreamquotas
+    shortNames:
+    - gsq
+    singular: downstreamquota
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.available
+      name: Available
+      type: string
+    - jsonPath: .status.used
+      name: Used
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Shares one downstream's limit among GatewayScalingPolicies, in any namespaces.
+        properties:
+          spec:
+            description: How much a downstream bears, and who may use it.
+            properties:
+              limit:
+                description: How much there is.
+                x-kubernetes-preserve-unknown-fields: true
+              members:
+                description: The policies that may use it.
+                items:
+                  properties:
+                    guaranteed:
+                      description: "The amount that it gets whenever it asks. What it does not need is lent. Default: 0."
+                      x-kubernetes-preserve-unknown-fields: true
+                    name:
+                      description: The policy's name.
+                      maxLength: 63
+                      pattern: ^[a-z0-9][a-z0-9.-]*$
+                      type: string
+                    namespace:
+                      description: The policy's namespace.
+                      maxLength: 63
+                      pattern: ^[a-z0-9][a-z0-9-]*$
+                      type: string
+                    weight:
+                      description: "Its weight in sharing the rest. Default: 1."
+                      format: int32
+                      maximum: 1000
+                      minimum: 1
+                      type: integer
+                  required:
+                  - name
+                  - namespace
+                  type: object
+                maxItems: 256
+                type: array
+              reserved:
+                description: "How much of it others use. Default: 0."
+                x-kubernetes-preserve-unknown-fields: true
+            required:
+            - limit
+            - members
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: Each member's share and use.
+            properties:
+              available:
+                description: The limit less what is reserved.
+                type: string
+              conditions:
+                description: Ready, and Stalled while it is true.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When its status last changed.
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it answers.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: A stable word for the cause.
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    type:
+                      description: Ready, Reconciling or Stalled.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              members:
+                additionalProperties:
+                  properties:
+                    maxReplicas:
+                      description: The replicas that its share allows.
+                      format: int32
+                      minimum: 0
+                      type: integer
+                    share:
+                      description: What those use at the peak of a rollout.
+                      type: string
+                    used:
+                      description: What its pods use now.
+                      type: string
+                  type: object
+                description: By namespace/name.
+                type: object
+              observedGeneration:
+                description: >-
+                  The generation of the spec that this status answers. -1 until the operator has
+                  seen one.
+                format: int64
+                type: integer
+              storedSpec:
+                description: >-
+                  The last valid spec, as JSON. It stays in force while the current one is
+                  invalid. Not for scripts.
+                type: string
+              used:
+                description: What the members' pods use now, terminating ones included.
+                type: string
+            type: object
+        required:
+        - spec
+        title: DownstreamQuota
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -169,3 +169,13 @@ pub fn one_off(name: &str, opens: i64, closes: i64, effect: &str) -> String {
     let at = |offset: i64| jiff::Timestamp::from_second(jiff::Timestamp::now().as_second() + offset).unwrap();
     format!("schedules: [{{name: {name}, from: '{}', until: '{}', {effect}}}]", at(opens), at(closes))
 }
+
+/// Random numbers that are the same in every run.
+pub struct Seeded(pub u64);
+
+impl Seeded {
+    pub fn below(&mut self, bound: u64) -> u64 {
+        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (self.0 >> 33) % bound
+    }
+}

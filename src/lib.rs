@@ -2,7 +2,7 @@
 //!
 //! The product is the `gatescale` binary and its custom resources. The only public item is its entry point.
 
-#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing)]
+#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 // Each module may import only those above it.
 mod api;

@@ -1,4 +1,4 @@
-# Every section at once. docs/policy.md describes each field.
+# Every section but scaleToZero. docs/policy.md describes each field.
 apiVersion: gatescale.dev/v1alpha1
 kind: GatewayScalingPolicy
 metadata:
@@ -34,6 +34,9 @@ spec:
     - name: backlog
       external: {metric: queue_backlog, selector: {matchLabels: {queue: orders}}}
       target: 10
+    - name: rps # the series, port and path come from the profile
+      scrape: {}
+      dimension: requestsPerSecond
 
   behavior:
     scaleUp:
@@ -64,6 +67,15 @@ spec:
       perReplica: 20
       overlap: Full
 
+  guardrails:
+    - name: upstream-slow
+      prometheus:
+        query: histogram_quantile(0.99, sum by (le) (rate(apisix_http_latency_bucket{type="upstream"}[1m])))
+      above: 500
+      forSeconds: 30
+      hold: Both
+
+  fallback: {afterSeconds: 120, replicas: 10}
   disruption: {maxUnavailable: 25%}
   spread: {zones: 3, enforce: false, balanceScaleIn: true}
   drain: {deregistrationSeconds: 5, requestSeconds: 60}

@@ -137,7 +137,7 @@ impl Cluster {
         audit::read(&self.sandbox().path(audit::LOG))
     }
 
-    pub(super) fn kubelet(&self) -> &Kubelet {
+    pub(super) fn kubelet(&self) -> &Arc<Kubelet> {
         &self.0.stand_ins.get().expect("a started cluster").0
     }
 

@@ -10,6 +10,7 @@ mod kubelet;
 mod metrics;
 mod nodes;
 pub mod operator;
+pub mod pages;
 pub mod process;
 pub mod replicas;
 pub mod scenario;

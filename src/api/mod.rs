@@ -1,5 +1,7 @@
 //! Wire types: our own resources, and the parts of Kubernetes' that we read.
 
+#![allow(clippy::duplicated_attributes, reason = "each printer column names its type")]
+
 pub mod autoscaler;
 pub mod behavior;
 pub mod budget;

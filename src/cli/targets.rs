@@ -214,15 +214,16 @@ impl<'a> Inventory<'a> {
             },
             now,
         );
-        plan.findings
-            .extend(policy.shared_quotas().filter(|(_, name)| !allowances.contains_key(*name)).map(|(_, name)| {
-            Code::QuotaNotFound.finding(
+        plan.findings.extend(policy.shared_quotas().filter(|(_, name)| !allowances.contains_key(*name)).map(
+            |(_, name)| {
+                Code::QuotaNotFound.finding(
                 format!(
                     "the files do not show this policy's share of DownstreamQuota {name}, so its ceiling is left out"
                 ),
                 "add the quota with -f, and give the policy's namespace",
             )
-        }));
+            },
+        ));
         Some(plan)
     }
 }

@@ -61,6 +61,18 @@ impl Additions {
         }
     }
 
+    /// Whether these, which `target` has, do all that `wanted` would.
+    pub fn covers(&self, wanted: &Self, target: &Workload) -> bool {
+        let sleep = |additions: &Self| additions.sleep.as_ref().map_or(0, |sleep| sleep.seconds);
+        let is_same_container =
+            |wanted: &Sleep| self.sleep.as_ref().is_some_and(|sleep| sleep.container == wanted.container);
+        let Some(longer) = sleep(self).checked_sub(sleep(wanted)) else { return false };
+        self.spread == wanted.spread
+            && wanted.sleep.as_ref().is_none_or(is_same_container)
+            && sleep(self) <= self.grace.map_or(target.grace_seconds(), |grace| grace.found)
+            && wanted.grace.is_none_or(|grace| grace.seconds.saturating_add(longer) <= target.grace_seconds())
+    }
+
     /// A strategic merge patch for the pod spec, from `old` to these. It is empty if they are the same.
     pub fn patch_from(&self, old: &Self, target: &Workload) -> Map<String, Value> {
         let mut pod = Map::new();

@@ -31,7 +31,7 @@ codes! {
         RecordsNotWritten, TemplateLacks, TemplateFieldOwned, TemplateReverted, HookTooShort, SleepCapped,
         DrainLimitTooShort, NoReadinessProbe, WeakReadinessProbe, MissingResourceRequest, ReplicasInGit,
         TargetHasController, LimitNotExpressible, ZonesUnknown, GuardrailHasNoData, InvalidOverride, ScalesToZero,
-        QuotaNotFound;
+        QuotaNotFound, RolloutUnsafe, BodyLimitBuffers;
     Info: ExistingPdb, DrainLimitUnknown, HookWaitUnknown, WouldChange, NoHpaMetric;
 }
 

@@ -32,6 +32,13 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
         ));
     }
 
+    if shedding.body_bytes.is_some() && template.to_lowercase().contains("buffer") {
+        plan.findings.push(Code::BodyLimitBuffers.finding(
+            format!("{} limits a body by buffering it, which breaks streaming", policy.profile.name),
+            "keep these limits off routes that stream, or remove spec.loadShedding.maxBodyBytes",
+        ));
+    }
+
     let target = snapshot.target;
     let numbers = limits.iter().filter_map(|(key, _, value)| Some((key.to_string(), value.as_ref()?.to_string())));
     // Labels go in as JSON, so that they stay text.

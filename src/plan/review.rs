@@ -176,7 +176,7 @@ pub fn replicas_in_git(profile: &Profile, target: &Workload, deployer: Option<&s
     let in_chart = profile.omit_replicas.map(|value| format!(" (with the stock chart: {value})")).unwrap_or_default();
     let fix = match tool {
         _ if tool.starts_with("argocd") => {
-            "list /spec/replicas under ignoreDifferences, with the sync option RespectIgnoreDifferences=true".into()
+            "remove it from Git; until then, list /spec/replicas under ignoreDifferences, with RespectIgnoreDifferences=true".into()
         }
         "kubectl apply" => "remove it with kubectl apply edit-last-applied first, and then from Git".into(),
         "kustomize-controller" => "remove it from the manifest, or with a kustomize patch".into(),

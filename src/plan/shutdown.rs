@@ -39,10 +39,12 @@ impl Shutdown {
             Some(None) if known_hook => Hook::Waits(0),
             Some(None) => Hook::Unknown,
         };
+        let accept_seconds = profile.accept_delay.as_ref().map_or(0, value);
+        let used_up = if profile.limit_includes_delay { accept_seconds } else { 0 };
         Self {
             hook,
-            accept_seconds: profile.accept_delay.as_ref().map_or(0, value),
-            drain_limit: profile.drain_limit.as_ref().map(value),
+            accept_seconds,
+            drain_limit: profile.drain_limit.as_ref().map(|limit| value(limit).saturating_sub(used_up)),
         }
     }
 
@@ -93,7 +95,14 @@ impl Shutdown {
                      no sleep saves those on keep-alive connections",
                     profile.name
                 ),
-                format!("set {}", setting.advice(request)),
+                format!(
+                    "set {}",
+                    setting.advice(request.saturating_add(if profile.limit_includes_delay {
+                        self.accept_seconds
+                    } else {
+                        0
+                    }))
+                ),
             )),
             (None, _) if request > 0 => findings.push(Code::DrainLimitUnknown.finding(
                 "the gateway's own drain limit is not known, and is counted as 0 s",

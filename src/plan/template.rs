@@ -37,7 +37,11 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
         return;
     }
     let additions = |for_git, findings: &mut _| wanted(policy, target, &present, for_git, findings);
-    let wanted = additions(!policy.manages_template, &mut plan.findings);
+    let (mut wanted, settings) = (additions(!policy.manages_template, &mut plan.findings), settings(policy));
+    if !settings.is_empty() && ledger.settings == settings && present.covers(&wanted, target) {
+        // The owner has changed something, and needs less of ours. That is no reason for a second rollout.
+        wanted = present.clone();
+    }
     if !wanted.is_empty() {
         plan.objects.push(workload_patch(target, wanted.patch_from(&Additions::default(), target)));
     }
@@ -50,7 +54,6 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
         return;
     }
 
-    let settings = settings(policy);
     let in_ledger = if ledger.settings == settings { ledger.tries } else { 0 };
     let in_status =
         snapshot.notes.template_writes.filter(|_| snapshot.notes.template_settings.as_ref() == Some(&settings));
@@ -58,8 +61,9 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
     let reverted = tries > 0 && (annotation.is_none() || was_reverted(&ledger.added, &present, &wanted));
     if change.is_empty() && (annotation.is_none() || !wanted.is_empty()) {
         // A server-side applier fails on any field that another manager owns, so ours are left without an owner.
-        let has_applier = target.meta.managers.iter().any(|manager| manager.applies && manager.owns(TEMPLATE_FIELD));
-        if has_applier && target.meta.managers.iter().any(|manager| manager.is_ours() && !manager.through_scale) {
+        if target.meta.managers.iter().any(|manager| !manager.is_ours())
+            && target.meta.managers.iter().any(|manager| manager.is_ours() && !manager.through_scale)
+        {
             plan.writes.push(Write::Disown);
         }
     } else if reverted && tries >= MAX_TRIES && !wanted.is_empty() {
@@ -69,10 +73,30 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
         );
         let fix = put_in_git(&additions(true, &mut Vec::new()), target);
         plan.findings.push(Code::TemplateReverted.finding(message, fix));
+    } else if let Some(danger) = danger(plan, target).filter(|_| !change.is_empty()) {
+        let fix = if wanted.is_empty() {
+            "mend that, and gatescale will remove its additions".into()
+        } else {
+            format!("mend that, or {}", put_in_git(&wanted, target))
+        };
+        plan.findings.push(
+            Code::RolloutUnsafe.finding(format!("the pod template of {target} is left as it is, since {danger}"), fix),
+        );
     } else {
         let tries = if reverted { tries + 1 } else { tries.max(1) };
         plan.writes.push(write(target, change, Ledger { added: wanted, settings, tries }, &plan.notes));
     }
+}
+
+/// Why a rollout must not be ours to start.
+fn danger(plan: &Plan, target: &Workload) -> Option<&'static str> {
+    if target.kind == TargetKind::Deployment && target.max_surge.is_none() && target.replicas > 0 {
+        return Some("its strategy Recreate would stop every pod at once");
+    }
+    plan.findings
+        .iter()
+        .any(|finding| finding.code == Code::QuotaExceeded)
+        .then_some("a rollout now could exceed a quota")
 }
 
 /// The additions that the policy asks for, given the template without those that are `present`.

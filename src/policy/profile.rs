@@ -18,6 +18,8 @@ pub struct Profile {
     pub accept_delay: Option<Setting>,
     /// How long it then lets requests run.
     pub drain_limit: Option<Setting>,
+    /// The drain limit runs from the order to stop, and so includes the accept delay.
+    pub limit_includes_delay: bool,
     /// Where the gateway has one of each setting per listener: the listeners that carry no user traffic.
     pub admin_listeners: Option<&'static [&'static str]>,
     /// The field manager of the controller that writes its Deployment, and where that controller takes settings.
@@ -100,6 +102,7 @@ const GENERIC: Profile = Profile {
     hook: None,
     accept_delay: None,
     drain_limit: None,
+    limit_includes_delay: false,
     admin_listeners: None,
     controller: None,
     omit_replicas: None,
@@ -257,6 +260,7 @@ pub static PROFILES: [Profile; 7] = [
             default_seconds: 60,
             how: "EnvoyProxy.spec.shutdown.drainTimeout: {}s",
         }),
+        limit_includes_delay: true,
         controller: Some(("envoy-gateway", "EnvoyProxy.spec.provider.kubernetes.envoyDeployment")),
         omit_replicas: Some("neither envoyDeployment.replicas nor envoyHpa in the EnvoyProxy"),
         metrics: Some(Metrics {

@@ -101,3 +101,21 @@ fn the_second_revert_ends_the_tries() {
     assert!(change(&after_revert(1)).is_some());
     assert_eq!((change(&after_revert(2)), codes(&after_revert(2))), (None, vec![Code::TemplateReverted]));
 }
+
+#[test]
+fn an_owner_who_needs_less_of_ours_gets_no_second_rollout() {
+    let ledger = json!({"grace": {"seconds": 60, "found": 30}, "sleep": {"container": "proxy", "seconds": 25}, "settings": "drain 5+30", "tries": 1});
+    let container = "name: proxy, args: [--entryPoints.web.transport.lifeCycle.graceTimeOut=30s], lifecycle: {preStop: {sleep: {seconds: 25}}}";
+    let target = with_ledger(ledger, &format!("terminationGracePeriodSeconds: 60, containers: [{{{container}}}]"));
+    assert_eq!(change(&settled("profile: Traefik\ndrain: {}", &target)), None);
+    assert_eq!(sleep_and_grace("profile: Traefik\ndrain: {requestSeconds: 20}", &target), (Some(5), Some(30)));
+}
+
+#[test]
+fn a_rollout_that_would_do_harm_is_not_started() {
+    let over_quota = settled("spread: {}\nquotas: [{name: db, limit: 40, perReplica: 1}]", &deployment(30, PLAIN_POD));
+    let recreated = settled("spread: {}", &Workload { max_surge: None, ..deployment(3, PLAIN_POD) });
+    for plan in [over_quota, recreated] {
+        assert!(change(&plan).is_none() && codes(&plan).contains(&Code::RolloutUnsafe));
+    }
+}

@@ -1,0 +1,48 @@
+//! `gatescale override`.
+
+use serde_json::json;
+
+use crate::harness::{Kind, Scenario, tools};
+use crate::support::{one_off, policy, text};
+
+fn set(s: &Scenario, args: &[&str]) {
+    let output = s.gatescale(&[&["override", "edge"], args].concat());
+    assert!(output.status.success(), "{}", text(&output.stderr));
+}
+
+#[test]
+fn an_override_beats_all_but_quotas_survives_a_sync_and_can_be_cleared() {
+    let sections = format!(
+        "bounds: {{minReplicas: 2, maxReplicas: 4}}\nbehavior: {{}}\nquotas: [{{name: db, limit: 16, perReplica: 1}}]\n{}",
+        one_off("sale", -60, 3600, "minReplicas: 3, holdScaleDown: true")
+    );
+    let (s, _operator) = Scenario::managed("override", 3, &sections);
+
+    set(&s, &["--replicas=12", "--for=1h", "--reason=launch"]);
+    assert_eq!(s.wait_trail(8), ["3->8 Override/launch Quota/db"]);
+    let sync = ["apply", "--server-side", "--force-conflicts", "--field-manager=kustomize-controller", "-f", "-"];
+    assert!(s.run(&tools::kubectl(), &sync, &policy(&sections)).status.success());
+    let object = s.get(Kind::Policy, "edge").unwrap();
+    assert!(object["metadata"]["annotations"]["gatescale.dev/override"].as_str().unwrap().contains("launch"));
+
+    set(&s, &["--max=1", "--at-once", "--for=1h", "--reason=database flooded"]);
+    assert_eq!(s.wait_trail(1)[1], "8->1 Override/database flooded");
+    s.wait_answer("MaximumReached", "database flooded");
+
+    set(&s, &["--clear"]);
+    assert_eq!(s.wait_trail(3)[2], "1->3 Schedule/sale");
+}
+
+#[test]
+fn an_override_expires_by_itself_and_a_broken_one_is_ignored() {
+    let (s, _operator) = Scenario::managed("override-ends", 2, "{}");
+    set(&s, &["--min=5", "--for=6s", "--reason=drill"]);
+    s.wait_trail(5);
+    s.wait_trail(2);
+
+    s.patch(Kind::Policy, "edge", json!({"metadata": {"annotations": {"gatescale.dev/override": "12"}}}));
+    s.wait_finding("InvalidOverride");
+    s.wait_bounds(1, 20);
+    let refused = s.gatescale(&["override", "edge", "--min=5", "--max=2", "--for=1h", "--reason=typo"]);
+    assert!(refused.status.code() == Some(2) && text(&refused.stderr).contains("is above its maximum"));
+}

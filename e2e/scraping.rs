@@ -1,0 +1,162 @@
+//! The operator scales on what it scrapes, holds on a guardrail, and calls nothing but the target's pods.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use axum::Router;
+use axum::body::{Body, Bytes};
+use axum::response::Redirect;
+use axum::routing::get;
+
+use crate::harness::{Kind, Scenario};
+use crate::support::policy;
+
+pub const SCRAPED: &str =
+    "metrics: [{name: inflight, scrape: {port: 9100, series: inflight, type: Gauge, windowSeconds: 2}, target: 10}]";
+pub const FAST: [&str; 2] = ["--scrape-interval=200ms", "--query-interval=200ms"];
+/// A window that outlasts the moment in which pods and their shares of the load disagree.
+const CALM: &str = "behavior: {scaleUp: {policies: [{type: Pods, value: 100, periodSeconds: 1}]}, \
+                    scaleDown: {stabilizationWindowSeconds: 2, policies: [{type: Pods, value: 100, periodSeconds: 1}]}}";
+
+#[test]
+fn a_scraped_burst_scales_out_and_back_in() {
+    let s = Scenario::with_gateway("scrape", 2);
+    let (load, _operator) = (s.serve_load(20), s.operator_with(&FAST));
+    s.set_policy(&format!("{SCRAPED}\n{CALM}\nbounds: {{minReplicas: 2, maxReplicas: 6}}"));
+    s.wait_finding("NoHpaMetric");
+    load.wait_scrapes(6);
+
+    load.set(200);
+    assert_eq!(s.wait_trail(6), ["2->6 Metric/inflight Bounds/maxReplicas"]);
+    assert!(
+        s.records()[0]["message"]
+            .as_str()
+            .unwrap()
+            .starts_with("metric inflight 100 per replica, target 10; wanted 20")
+    );
+    let hpa = s.spec_of(Kind::Hpa, "edge");
+    assert_eq!((&hpa["minReplicas"], &hpa["maxReplicas"]), (&6.into(), &6.into()));
+    s.wait_answer("MaximumReached", "metric inflight wants more");
+
+    load.set(5);
+    let trail = s.wait_trail(2);
+    assert!(trail.last().unwrap().contains("->2 Metric/inflight"), "{trail:?}");
+    s.wait_answer("AtFloor", "bounds.minReplicas");
+}
+
+#[test]
+fn a_guardrail_holds_while_the_upstream_is_slow_even_across_a_restart() {
+    let guardrail = "guardrails: [{name: upstream-slow, external: {metric: latency}, above: 500, forSeconds: 1}]";
+    let s = Scenario::with_gateway("guardrail", 2);
+    let (load, operator, replicas) = (s.serve_load(20), s.operator_with(&FAST), s.watch_replicas("web"));
+    s.set_metric("latency", 40);
+    s.set_policy(&format!("{SCRAPED}\n{CALM}\n{guardrail}"));
+
+    s.set_metric("latency", 900);
+    s.wait_answer("Held", "guardrail upstream-slow is above 500");
+    load.set(80);
+    load.wait_scrapes(10);
+    drop(operator);
+    let _operator = s.operator_with(&FAST);
+    load.wait_scrapes(10);
+    assert!(
+        s.kubectl(&["describe", "gsp", "edge"])
+            .contains("both directions: guardrail upstream-slow is above 500, since ")
+    );
+    assert_eq!(replicas.counts(), [2]);
+
+    load.set(20);
+    load.wait_scrapes(30);
+    s.set_metric("latency", 40);
+    s.wait_until("the hold to clear", || s.status()["holds"].is_null());
+    assert_eq!(replicas.counts(), [2]);
+
+    // The same again, without the guardrail.
+    s.set_policy(&format!("{SCRAPED}\n{CALM}"));
+    s.set_metric("latency", 900);
+    load.set(80);
+    s.wait_replicas("web", 8);
+}
+
+#[test]
+fn a_guardrail_binds_the_hpa_until_its_time_is_up_and_not_without_data() {
+    let guardrail = |most: u32| {
+        format!(
+            "guardrails: [{{name: errors, external: {{metric: ok}}, below: 0.9, forSeconds: 0, maxHoldSeconds: {most}}}]"
+        )
+    };
+    let s = Scenario::with_gateway("guardrail-hpa", 2);
+    let _operator = s.operator_with(&FAST);
+    s.set_policy(&guardrail(3600));
+    assert!(s.wait_finding("GuardrailHasNoData").contains("has no value for ok"));
+    s.drive_to(3);
+
+    s.set_metric("ok", "500m");
+    s.wait_until("the HPA to be held", || {
+        s.spec_of(Kind::Hpa, "edge")["behavior"]["scaleUp"]["selectPolicy"] == "Disabled"
+    });
+    s.wait_hpa_syncs(1);
+    s.set_metric("queue", 90);
+    s.wait_hpa_syncs(3);
+    assert_eq!(s.spec_of(Kind::Deployment, "web")["replicas"], 3);
+
+    s.set_policy(&guardrail(1));
+    s.wait_replicas("web", 9);
+}
+
+#[test]
+fn a_restart_does_not_forget_the_window() {
+    let s = Scenario::with_gateway("scrape-window", 5);
+    let (load, operator, replicas) = (s.serve_load(50), s.operator_with(&FAST), s.watch_replicas("web"));
+    s.set_policy(&format!("{SCRAPED}\nbehavior: {{scaleDown: {{stabilizationWindowSeconds: 600}}}}"));
+    load.set(1);
+    drop(operator);
+    let _operator = s.operator_with(&FAST);
+
+    load.wait_scrapes(75);
+
+    assert_eq!((replicas.counts(), s.status()["minReplicas"].as_u64()), (vec![5], Some(5)));
+}
+
+#[test]
+fn a_page_can_neither_redirect_the_operator_nor_fill_it() {
+    let s = Scenario::with_gateway("scrape-limits", 2);
+    let calls = Arc::new(AtomicUsize::new(0));
+    let count = calls.clone();
+    let endless =
+        || async { Body::from_stream(futures::stream::repeat(Ok::<_, Infallible>(Bytes::from(vec![b'x'; 1 << 16])))) };
+    let router = Router::new()
+        .route("/moved", get(|| async { Redirect::temporary("/elsewhere") }))
+        .route(
+            "/elsewhere",
+            get(move || std::future::ready(format!("inflight {}", count.fetch_add(1, Ordering::Relaxed)))),
+        )
+        .route("/endless", get(endless))
+        .route("/nan", get(|| async { "inflight NaN" }))
+        .route("/slow", get(std::future::pending::<()>));
+    let (_pages, _operator, replicas) = (s.serve_pages(router), s.operator(), s.watch_replicas("web"));
+    let at = |path: &str| SCRAPED.replace("port: 9100", &format!("port: 9100, path: '{path}'"));
+
+    let cases: [(&str, &[&str]); 5] = [
+        ("/moved", &["answered 307"]),
+        // Which limit comes first depends on the machine.
+        ("/endless", &["larger than 32 MiB", "no full answer in 2 s"]),
+        ("/nan", &["inflight is NaN"]),
+        ("/slow", &["no full answer in 2 s"]),
+        ("//127.0.0.1/elsewhere", &["answered 404"]),
+    ];
+    for (path, causes) in cases {
+        s.set_policy(&at(path));
+        s.wait_until(path, || {
+            s.finding("MetricUnavailable").is_some_and(|finding| causes.iter().any(|cause| finding.contains(cause)))
+        });
+    }
+    for path in ["@127.0.0.1/", "/a b", "/a#b"] {
+        s.apply(&policy(&at(path)));
+        assert!(
+            s.wait_condition("edge", "Stalled")["message"].as_str().unwrap().starts_with("spec.metrics[0].scrape.path")
+        );
+    }
+    assert_eq!((calls.load(Ordering::Relaxed), replicas.counts()), (0, vec![2]));
+}
