@@ -15,7 +15,7 @@ impl Scenario {
     #[track_caller]
     pub fn wait_answer(&self, code: &str, words: &str) {
         crate::harness::wait::wait_ok(code, || {
-            let first = self.explanation()["answers"][0].take();
+            let first = self.explanation()["answers"][0].clone();
             (first["code"] == code && first.to_string().contains(words)).then_some(()).ok_or(first.to_string())
         });
     }

@@ -180,6 +180,13 @@ fn about_autoscaler(hpa: &Autoscaler, target: &Workload, status: &PolicyStatus, 
     if let Some(failure) = hpa.condition("AbleToScale").filter(|condition| condition.status == "False") {
         return Some(answer("AutoscalerFailing", &failure.message, "mend what refuses the HPA's request"));
     }
+    if hpa.status.current_metrics.is_empty() && hpa.reason("ScalingActive") != "AmbiguousSelector" {
+        return Some(answer(
+            "Scaling",
+            "the HPA has just moved to a bound, and reads its metrics at its next sync",
+            "",
+        ));
+    }
     let readings = readings(hpa, &target.status);
     let winner = winner(hpa, &readings)?;
     let wish = format!("metric {} wants {}", winner.name, winner.proposal?);

@@ -145,7 +145,9 @@ impl Descent {
                         self.wanted_floors.within(rules.window_seconds, now).any(|wish| wish >= floor.replicas);
                     Some(if is_stabilized { ReasonKind::Stabilization } else { ReasonKind::RateLimit }.unnamed())
                 } else {
-                    Some(wanted_reason).filter(|reason| reason.kind != ReasonKind::Metric)
+                    let is_load =
+                        |bound: &Bound| bound.reason.kind == ReasonKind::Metric && bound.replicas >= floor.replicas;
+                    Some(wanted_reason).filter(|_| !wanted.floors.iter().any(is_load))
                 };
                 self.last_fall = Some((metric.filter(|_| was_load).cloned().unwrap_or(ended), limit));
             }
