@@ -3,8 +3,7 @@ kind: Deployment
 metadata:
   name: gatescale
 spec:
-  replicas: 1
-  strategy: {type: Recreate}
+  replicas: 2
   selector:
     matchLabels: {app.kubernetes.io/name: gatescale}
   template:
@@ -17,10 +16,24 @@ spec:
         runAsUser: 65532
         runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: gatescale}
       containers:
         - name: gatescale
           image: gatescale:0.1.0
-          args: [run]
+          args: [run, --leader-elect, "--listen=0.0.0.0:8080"]
+          ports:
+            - {name: metrics, containerPort: 8080}
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            timeoutSeconds: 6
           resources:
             requests: {cpu: 20m, memory: 64Mi}
             limits: {memory: 512Mi}

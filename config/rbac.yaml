@@ -35,3 +35,19 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: gatescale}
 subjects:
   - {kind: ServiceAccount, name: gatescale}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: gatescale-election
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [gatescale], verbs: [get, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: gatescale-election
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: gatescale-election}
+subjects:
+  - {kind: ServiceAccount, name: gatescale}

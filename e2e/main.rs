@@ -7,6 +7,8 @@ mod children;
 mod control_plane;
 mod demo;
 mod explain;
+mod failover;
+mod faults;
 mod fixtures;
 mod gateways;
 mod harness;

@@ -157,7 +157,7 @@ metrics:
 - {name: rps, scrape: {}, dimension: requestsPerSecond}
 - {name: inflight, scrape: {}, dimension: inflightRequests}
 - {name: connections, scrape: {}, dimension: connections}
-- {name: build, scrape: {port: 9090, series: prometheus_build_info, labels: {goos: linux}, type: Gauge}, target: 5}",
+- {name: build, scrape: {port: 9090, series: prometheus_build_info, labels: {version: 2.34.0}, type: Gauge}, target: 5}",
     );
 
     assert_eq!(s.wait_trail(2), ["1->2 Metric/rps Bounds/maxReplicas"]);

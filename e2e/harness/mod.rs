@@ -12,6 +12,7 @@ mod nodes;
 pub mod operator;
 pub mod pages;
 pub mod process;
+pub mod proxy;
 pub mod replicas;
 pub mod scenario;
 mod selector;

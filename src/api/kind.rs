@@ -17,6 +17,7 @@ pub enum Kind {
     Pod,
     Node,
     Event,
+    Lease,
 }
 
 impl Kind {
@@ -33,6 +34,7 @@ impl Kind {
             Self::ConfigMap => ["", "v1", "ConfigMap", "configmaps"],
             Self::Pod => ["", "v1", "Pod", "pods"],
             Self::Node => ["", "v1", "Node", "nodes"],
+            Self::Lease => ["coordination.k8s.io", "v1", "Lease", "leases"],
             Self::Event => ["", "v1", "Event", "events"],
         }
     }

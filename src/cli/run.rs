@@ -43,6 +43,15 @@ pub struct Args {
     /// Do not watch DownstreamQuotas, which needs a ClusterRole
     #[arg(long)]
     no_shared_quotas: bool,
+    /// Act only while holding the Lease `gatescale`, so that several replicas can run
+    #[arg(long)]
+    leader_elect: bool,
+    /// The Lease's namespace [default: the pod's own, or the context's]
+    #[arg(long, requires = "leader_elect", value_parser = connection::name, value_name = "NAMESPACE")]
+    lease_namespace: Option<String>,
+    /// Serve /healthz, /readyz and /metrics, at an address such as [::]:8080
+    #[arg(long, value_name = "ADDRESS")]
+    listen: Option<std::net::SocketAddr>,
     /// error, warn, info or debug
     #[arg(long, default_value = "info", value_name = "LEVEL")]
     log_level: Level,
@@ -94,9 +103,18 @@ pub async fn run(args: Args, flags: &connection::Flags) -> Outcome {
         query_interval: args.query_interval,
     };
     let cluster = flags.connect().await?.cluster;
+    let lease_namespace =
+        args.leader_elect.then(|| args.lease_namespace.unwrap_or_else(|| cluster.client().default_namespace().into()));
     operator::run(
         cluster,
-        Settings { namespaces: flags.namespace.clone(), retention, signals, shares_quotas: !args.no_shared_quotas },
+        Settings {
+            namespaces: flags.namespace.clone(),
+            retention,
+            signals,
+            shares_quotas: !args.no_shared_quotas,
+            lease_namespace,
+            listen: args.listen,
+        },
     )
     .await?;
     Ok(ExitCode::SUCCESS)

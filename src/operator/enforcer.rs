@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::cluster::RequestError;
 use super::events::Event;
+use super::metrics::Usage;
 use super::pods::{PodWatch, Zones};
 use super::sharing::{Live, Sharing};
 use super::world::{Assignment, View};
@@ -18,10 +19,12 @@ use crate::api::status::Stored;
 use crate::api::workload::Workload;
 use crate::audit::{Attribution, Trail};
 use crate::plan::autoscaler::scales;
+use crate::plan::contributors::count;
 use crate::plan::sample::Readings;
 use crate::plan::{self, Memory, Past, Plan, Snapshot, Timers, Write};
 use crate::policy::Policy;
 use crate::policy::intervention::{OVERRIDE_ANNOTATION, Override};
+use crate::policy::quota::Supply;
 use crate::policy::shared_quota::member_key;
 use crate::signals::Feed;
 
@@ -62,7 +65,7 @@ impl Enforcer {
         stored: &Stored,
     ) -> Option<(Vec<Pod>, Readings)> {
         let watch = self.pod_watch.take().filter(|_| plan::needs_pods(policy, &stored.owner));
-        let start = || PodWatch::start(&shared.cluster, target, assignment.wake.clone());
+        let start = || PodWatch::start(shared, target, assignment.wake.clone());
         self.pod_watch = watch.or_else(|| plan::needs_pods(policy, &stored.owner).then(start));
         let probes = policy.probes();
         if self.feed.as_ref().map_or(&[][..], |feed| &feed.probes) != probes {
@@ -118,6 +121,7 @@ impl Enforcer {
             past: self.memory.as_ref().map_or(Past::Unknown, Past::Known),
         };
         let plan = plan::plan(policy, &snapshot, now);
+        shared.world().set_usage(assignment, usage(policy, &plan, &pods));
         // Readings wake the worker, but one that has stopped coming cannot.
         let staleness = self.feed.as_ref().and_then(|_| now.checked_add(PATIENCE).ok());
         self.wake = self.sharing.note(policy, &plan, now).into_iter().chain(staleness).min();
@@ -167,5 +171,23 @@ impl Enforcer {
             self.memory = Some(plan.memory.clone());
         }
         applied
+    }
+}
+
+fn usage(policy: &Policy, plan: &Plan, pods: &[Pod]) -> Usage {
+    let pods = count(pods, |pod| !pod.finished).into();
+    let inline = policy.quotas.iter().filter(|quota| matches!(quota.supply, Supply::Own(_)));
+    Usage {
+        holds_up: plan.envelope.holds_up,
+        holds_down: plan.envelope.holds_down,
+        quotas: inline
+            .map(|quota| (quota.name.clone(), quota.per_replica.saturating_mul(pods), quota.available()))
+            .collect(),
+        proposals: plan
+            .demand
+            .readings
+            .iter()
+            .filter_map(|reading| Some((reading.name.clone(), reading.proposal?)))
+            .collect(),
     }
 }

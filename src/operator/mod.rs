@@ -4,11 +4,14 @@ pub mod accepted;
 mod apply;
 mod backoff;
 pub mod cluster;
+mod endpoints;
 mod enforcer;
 mod events;
 mod finalizer;
 mod journal;
+mod lease;
 mod ledger;
+mod metrics;
 pub mod pods;
 mod prune;
 mod quota_status;
@@ -20,20 +23,28 @@ mod watch;
 mod worker;
 mod world;
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::io::Error;
+use std::net::SocketAddr;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
+use futures::future::OptionFuture;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
-use self::cluster::Cluster;
+use self::cluster::{Cluster, Permit};
+use self::lease::Election;
+use self::metrics::Metrics;
 pub use self::prune::Retention;
 use self::world::World;
 use crate::api::kind::Kind;
 use crate::signals::{self, Signals};
 
 const CONCURRENT_RECONCILES: usize = 8;
+/// If writes or the Lease take longer at shutdown, the Lease is left to expire.
+const HANDOVER_PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Settings {
     /// Empty for all.
@@ -41,6 +52,9 @@ pub struct Settings {
     pub retention: Retention,
     pub signals: signals::Settings,
     pub shares_quotas: bool,
+    /// Where the Lease is. None to act without an election.
+    pub lease_namespace: Option<String>,
+    pub listen: Option<SocketAddr>,
 }
 
 struct Shared {
@@ -48,6 +62,8 @@ struct Shared {
     signals: Arc<Signals>,
     world: Mutex<World>,
     turns: Semaphore,
+    metrics: Metrics,
+    leads: AtomicBool,
     unsynced_watches: AtomicUsize,
 }
 
@@ -82,35 +98,64 @@ impl Drop for Task {
     }
 }
 
-/// Runs until SIGTERM or SIGINT. It may stop at any moment: every write is safe to repeat.
+/// Runs until SIGTERM or SIGINT, or until the Lease is lost. It may die at any moment: every write is safe to repeat.
 pub async fn run(cluster: Cluster, settings: Settings) -> std::io::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
-    let mut world = World::default();
-    world.ledger.scope = settings.namespaces.clone();
-    let mut scopes = if settings.namespaces.is_empty() { vec![String::new()] } else { settings.namespaces };
+    let mut scopes = if settings.namespaces.is_empty() { vec![String::new()] } else { settings.namespaces.clone() };
     scopes.sort();
     scopes.dedup();
+    let (mut world, permit) = (World::default(), Permit::default());
+    world.ledger.scope = settings.namespaces;
     let shared = Arc::new(Shared {
+        cluster: cluster.with_permit(permit.clone()),
         signals: Signals::start(settings.signals, cluster.client())?,
-        cluster,
         world: Mutex::new(world),
         turns: Semaphore::new(CONCURRENT_RECONCILES),
+        metrics: Metrics::default(),
+        leads: AtomicBool::new(false),
         unsynced_watches: AtomicUsize::new(scopes.len() * watch::KINDS.len() + usize::from(settings.shares_quotas)),
     });
     let mut tasks = JoinSet::new();
-    if settings.shares_quotas {
-        tasks.spawn(watch::run(shared.clone(), Kind::SharedQuota, String::new()));
-        tasks.spawn(quota_status::run(shared.clone()));
+    if let Some(address) = settings.listen {
+        let listener = tokio::net::TcpListener::bind(address)
+            .await
+            .map_err(|error| Error::other(format!("--listen {address}: {error}")))?;
+        tracing::info!(address = %listener.local_addr()?, "listening");
+        tasks.spawn(endpoints::serve(listener, shared.clone()));
     }
-    for scope in scopes {
-        for kind in watch::KINDS {
-            tasks.spawn(watch::run(shared.clone(), kind, scope.clone()));
+
+    let mut election = settings.lease_namespace.map(|namespace| Election::new(&cluster, &namespace, permit.clone()));
+    let lead = async {
+        if let Some(election) = &mut election {
+            election.campaign().await;
+            tracing::info!("leading");
         }
-        tasks.spawn(prune::run(shared.clone(), scope, settings.retention));
-    }
+        // A follower watches nothing, so it costs nothing, and a new leader starts from a fresh list.
+        shared.leads.store(true, Ordering::SeqCst);
+        if settings.shares_quotas {
+            tasks.spawn(watch::run(shared.clone(), Kind::SharedQuota, String::new()));
+            tasks.spawn(quota_status::run(shared.clone()));
+        }
+        for scope in scopes {
+            watch::KINDS.into_iter().for_each(|kind| _ = tasks.spawn(watch::run(shared.clone(), kind, scope.clone())));
+            tasks.spawn(prune::run(shared.clone(), scope, settings.retention));
+        }
+        tokio::select! {
+            Some(()) = OptionFuture::from(election.as_mut().map(Election::hold)) => Error::other("the lease was lost, so another replica may lead"),
+            _ = tasks.join_next() => Error::other("a watch ended"),
+        }
+    };
     tokio::select! {
-        _ = terminate.recv() => Ok(()),
-        interrupted = tokio::signal::ctrl_c() => interrupted,
-        _ = tasks.join_next() => Err(std::io::Error::other("a watch ended")),
+        failure = lead => return Err(failure),
+        _ = terminate.recv() => {}
+        interrupted = tokio::signal::ctrl_c() => interrupted?,
     }
+    let hand_over = async {
+        permit.withdraw().await;
+        OptionFuture::from(election.as_ref().map(Election::resign)).await
+    };
+    if !matches!(tokio::time::timeout(HANDOVER_PATIENCE, hand_over).await, Ok(None | Some(Ok(_)))) {
+        tracing::warn!("stopping without a handover");
+    }
+    Ok(())
 }

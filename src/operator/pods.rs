@@ -8,8 +8,8 @@ use kube::core::Selector;
 use kube::runtime::watcher::Event;
 use tokio::sync::{Notify, watch};
 
-use super::Task;
 use super::cluster::Cluster;
+use super::{Shared, Task};
 use crate::api::kind::Kind;
 use crate::api::pod::Pod;
 use crate::api::workload::Workload;
@@ -27,8 +27,8 @@ pub fn selector(target: &Workload) -> String {
 }
 
 impl PodWatch {
-    pub fn start(cluster: &Cluster, target: &Workload, wake: Arc<Notify>) -> Self {
-        let mut events = super::watch::events(cluster, Kind::Pod, &target.meta.namespace, &selector(target));
+    pub(super) fn start(shared: &Shared, target: &Workload, wake: Arc<Notify>) -> Self {
+        let mut events = super::watch::events(shared, Kind::Pod, &target.meta.namespace, &selector(target));
         let (sender, pods) = watch::channel(None::<BTreeMap<String, Pod>>);
         let task = Task::spawn(async move {
             let mut listed = BTreeMap::new();

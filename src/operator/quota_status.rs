@@ -101,9 +101,7 @@ fn status(ledger: &Ledger, object: &QuotaObject) -> Option<QuotaStatus> {
             Timestamp::now(),
         ),
         available: quota.map(|quota| quota.available.to_string()),
-        used: quota.map(|_| {
-            claims.values().map(Claim::in_use).fold(Decimal::ZERO, Decimal::saturating_add).normalize().to_string()
-        }),
+        used: quota.map(|_| Claim::total_in_use(claims).to_string()),
         members: shares.into_iter().filter_map(member).collect(),
         stored_spec: object.valid.as_ref().map(|(_, spec)| spec.clone()),
     })

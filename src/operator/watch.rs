@@ -10,7 +10,6 @@ use kube::core::DynamicObject;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{Config, Event, watcher};
 
-use super::cluster::Cluster;
 use super::store::key;
 use super::world::Source;
 use super::{Shared, worker};
@@ -23,24 +22,23 @@ pub const KINDS: [Kind; 6] =
 const PAGE_SIZE: u32 = 50;
 
 /// Never ends. Failures are logged, and retried with a growing delay.
-pub fn events(
-    cluster: &Cluster,
-    kind: Kind,
-    namespace: &str,
-    labels: &str,
-) -> BoxStream<'static, Event<DynamicObject>> {
+pub fn events(shared: &Shared, kind: Kind, namespace: &str, labels: &str) -> BoxStream<'static, Event<DynamicObject>> {
     let mut config = Config::default().page_size(PAGE_SIZE);
     config.label_selector = Some(labels.to_string()).filter(|labels| !labels.is_empty());
-    let events = watcher(cluster.objects(kind, namespace).0, config).default_backoff();
-    let namespace = namespace.to_string();
+    let events = watcher(shared.cluster.objects(kind, namespace).api, config).default_backoff();
+    let (namespace, errors) = (namespace.to_string(), shared.metrics.watch_errors.clone());
     let logged = events.filter_map(move |event| {
-        std::future::ready(event.inspect_err(|error| tracing::warn!(%kind, namespace, %error, "cannot watch")).ok())
+        if let Err(error) = &event {
+            errors.inc();
+            tracing::warn!(%kind, namespace, %error, "cannot watch");
+        }
+        std::future::ready(event.ok())
     });
     logged.boxed()
 }
 
 pub async fn run(shared: Arc<Shared>, kind: Kind, scope: String) {
-    let mut events = events(&shared.cluster, kind, &scope, if kind == Kind::ConfigMap { POLICY_LABEL } else { "" });
+    let mut events = events(&shared, kind, &scope, if kind == Kind::ConfigMap { POLICY_LABEL } else { "" });
     let (mut listed, mut synced) = (HashSet::new(), false);
     while let Some(event) = events.next().await {
         let mut world = shared.world();

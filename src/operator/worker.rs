@@ -62,9 +62,13 @@ async fn run(mut worker: Box<Worker>) {
     let shared = worker.shared.clone();
     loop {
         let turn = shared.turns.acquire().await;
+        let began = tokio::time::Instant::now();
         // Boxed, so that a policy at rest does not hold a reconcile's worth of memory.
         let Some(result) = Box::pin(worker.look()).await else { return };
         drop(turn);
+        shared
+            .metrics
+            .count_reconcile(began.elapsed(), result.as_ref().is_err_and(|error| worker.is_worth_reporting(error)));
         let retry = match result {
             Ok(()) => {
                 worker.backoff = Backoff::default();

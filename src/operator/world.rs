@@ -8,6 +8,7 @@ use kube::core::DynamicObject;
 use tokio::sync::Notify;
 
 use super::ledger::Ledger;
+use super::metrics::Usage;
 use super::store::{Cached, Store, key, label_key, target_key};
 use crate::api::Problem;
 use crate::api::autoscaler::Autoscaler;
@@ -53,6 +54,7 @@ struct Mailbox {
     uid: String,
     wake: Arc<Notify>,
     observations: VecDeque<(Timestamp, Observation)>,
+    usage: Usage,
 }
 
 /// Who a worker works for. A policy that is made again under the same name is another one.
@@ -284,8 +286,10 @@ impl World {
                 target.into_iter().chain(scalers.into_iter().map(|hpa| Observation::Autoscaler { hpa, listed: true }));
             let (uid, wake) = (policy.meta.uid.clone(), Arc::new(Notify::new()));
             let observations = known.map(|observation| (Timestamp::now(), observation)).collect();
-            self.mailboxes
-                .insert(key(&namespace, &name), Mailbox { uid: uid.clone(), wake: wake.clone(), observations });
+            self.mailboxes.insert(
+                key(&namespace, &name),
+                Mailbox { uid: uid.clone(), wake: wake.clone(), observations, usage: Usage::default() },
+            );
             assignments.push(Assignment { namespace, name, uid, wake });
         }
         assignments
@@ -293,6 +297,17 @@ impl World {
 
     fn target(&mut self, policy: &PolicyObject) -> Option<Arc<Workload>> {
         self.workloads(policy.target_kind).get(&policy.meta.namespace, &policy.target_name).cloned()
+    }
+
+    pub fn set_usage(&mut self, policy: &Assignment, usage: Usage) {
+        if let Some(mailbox) = self.mailboxes.get_mut(&key(&policy.namespace, &policy.name)) {
+            mailbox.usage = usage;
+        }
+    }
+
+    pub fn usages(&self) -> impl Iterator<Item = (&PolicyObject, &Usage)> {
+        let usage = |policy: &PolicyObject| self.mailboxes.get(&key(&policy.meta.namespace, &policy.meta.name));
+        self.policies.within("").filter_map(move |policy| Some((&**policy, &usage(policy)?.usage)))
     }
 
     /// None once the policy is gone.

@@ -42,6 +42,10 @@ impl Claim {
         self.cost(self.replicas.saturating_add(self.extra_pods))
     }
 
+    pub fn total_in_use(claims: &Claims) -> Decimal {
+        sum(claims.values().map(Self::in_use)).normalize()
+    }
+
     /// What it could come to use without asking. Only the rest is free for others.
     fn held(&self) -> Decimal {
         let replicas = self.replicas.max(self.granted);
@@ -186,7 +190,7 @@ mod tests {
                 let replicas = wanted.max(2).min(ceiling);
                 claim.extra_pods += claim.replicas.saturating_sub(replicas);
                 (claim.granted, claim.replicas) = (ceiling, replicas);
-                prop_assert!(ceiling >= 2 && sum(claims.values().map(Claim::in_use)) <= quota.available);
+                prop_assert!(ceiling >= 2 && Claim::total_in_use(&claims) <= quota.available);
             }
         }
     }
