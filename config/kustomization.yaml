@@ -4,5 +4,6 @@ kind: Kustomization
 namespace: gatescale-system
 resources:
   - namespace.yaml
+  - chart/roles.yaml
   - rbac.yaml
   - deployment.yaml

@@ -1,23 +1,88 @@
 //! Installing gatescale as a user would, from `crds/` and `config/`.
 
-use super::api::{Kind, has_condition};
-use super::{Cluster, crate_root};
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
+use serde_json::{Value, json};
+
+use super::api::{Kind, has_condition};
+use super::operator::NAMESPACE;
+use super::process::outcome;
+use super::{Cluster, crate_root, tools};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Helm {
+    V3,
+    V4,
+}
+
+impl Helm {
+    /// The one that `GATESCALE_INSTALL` names. None for kustomize.
+    fn chosen() -> Option<Self> {
+        match std::env::var("GATESCALE_INSTALL").unwrap_or_default().as_str() {
+            "" | "kustomize" => None,
+            "helm3" => Some(Self::V3),
+            "helm4" => Some(Self::V4),
+            other => panic!("GATESCALE_INSTALL is {other}; use kustomize, helm3 or helm4"),
+        }
+    }
+
+    pub fn program(self) -> PathBuf {
+        match self {
+            Self::V3 => tools::program("kubernetes-helm=3.19.0", "helm"),
+            Self::V4 => tools::program("kubernetes-helm=4.2.0", "helm"),
+        }
+    }
+
+    /// Installs or upgrades, with these values and no earlier ones.
+    pub fn deploy(self, cluster: &Cluster, chart: &Path, values: &Value) {
+        let args = ["upgrade", "--install", "--reset-values", "gatescale", &chart.to_string_lossy(), "-f", "-"];
+        self.run(cluster, &args, &values.to_string());
+    }
+
+    pub fn uninstall(self, cluster: &Cluster) {
+        self.run(cluster, &["uninstall", "gatescale"], "");
+    }
+
+    fn run(self, cluster: &Cluster, args: &[&str], input: &str) {
+        let mut helm = Command::new(self.program());
+        helm.args(args).args(["-n", NAMESPACE]).env("KUBECONFIG", cluster.sandbox().path("kubeconfig"));
+        if let Err(error) = outcome(&cluster.sandbox().run(&helm, input)) {
+            panic!("Helm {self:?} could not {}: {error}", args[0]);
+        }
+    }
+}
+
+pub fn chart() -> PathBuf {
+    crate_root().join("config/chart")
+}
+
+/// The first step of an install. Helm has no other.
 pub fn crds(cluster: &Cluster) {
-    apply(cluster, "-f", "crds");
-    cluster.wait_for_start("the CRDs to be Established", || all_have(cluster, Kind::Crd, "Established"));
+    match Helm::chosen() {
+        Some(helm) => {
+            kubectl(cluster, &["apply", "-f"], "config/namespace.yaml");
+            helm.deploy(cluster, &chart(), &json!({}));
+        }
+        None => kubectl(cluster, &["apply", "-f"], "crds"),
+    }
+    wait_for_crds(cluster);
 }
 
 pub fn config(cluster: &Cluster) {
-    apply(cluster, "-k", "config");
+    if Helm::chosen().is_none() {
+        kubectl(cluster, &["apply", "-k"], "config");
+    }
 }
 
-fn apply(cluster: &Cluster, flag: &str, folder: &str) {
-    let path = crate_root().join(folder);
-    if path.exists()
-        && let Err(error) = cluster.try_kubectl(&["apply", flag, &path.to_string_lossy()])
-    {
-        panic!("could not install {folder}/: {error}");
+pub fn wait_for_crds(cluster: &Cluster) {
+    cluster.wait_for_start("the CRDs to be Established", || all_have(cluster, Kind::Crd, "Established"));
+}
+
+/// Runs kubectl with a path of this crate as its last argument.
+pub fn kubectl(cluster: &Cluster, args: &[&str], path: &str) {
+    if let Err(error) = cluster.try_kubectl(&[args, &[&crate_root().join(path).to_string_lossy()]].concat()) {
+        panic!("kubectl {} {path}: {error}", args.join(" "));
     }
 }
 

@@ -5,7 +5,7 @@ pub mod audit;
 pub mod cluster;
 mod components;
 mod credentials;
-mod install;
+pub mod install;
 mod kubelet;
 mod metrics;
 mod nodes;

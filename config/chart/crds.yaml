@@ -1,0 +1,1 @@
+../../crds/gatescale.dev.yaml

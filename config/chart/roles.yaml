@@ -1,0 +1,41 @@
+# All that the operator may do. kustomize installs this file as it is, and templates/rbac.yaml takes the rules from it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gatescale
+# Only namespaced kinds, so that these also serve as a Role's rules.
+rules:
+  - {apiGroups: [gatescale.dev], resources: [gatewayscalingpolicies], verbs: [list, watch, patch]}
+  - {apiGroups: [gatescale.dev], resources: [gatewayscalingpolicies/status], verbs: [patch]}
+  - {apiGroups: [gatescale.dev], resources: [scalingrecords], verbs: [get, list, create, delete]}
+  - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get, list, watch, patch]}
+  - {apiGroups: [apps], resources: [deployments/scale, statefulsets/scale], verbs: [patch]}
+  # The API server asks for delete from whoever gives an adopted object an owner.
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  # For quotas and scraping. Only spread.balanceScaleIn patches pods.
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch, patch]}
+  # For guardrails, and for a target at zero, where the HPA reads nothing.
+  - {apiGroups: [external.metrics.k8s.io], resources: ["*"], verbs: [list]}
+  - {apiGroups: [custom.metrics.k8s.io], resources: ["*"], verbs: [get]}
+  # For loadShedding.
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gatescale-cluster
+rules:
+  - {apiGroups: [gatescale.dev], resources: [downstreamquotas], verbs: [list, watch]}
+  - {apiGroups: [gatescale.dev], resources: [downstreamquotas/status], verbs: [patch]}
+  # For spread.balanceScaleIn.
+  - {apiGroups: [""], resources: [nodes], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: gatescale-election
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [gatescale], verbs: [get, patch]}

@@ -1,0 +1,30 @@
+# docs/install.md describes each value.
+image:
+  repository: gatescale
+  tag: ""
+  pullSecrets: []
+replicas: 2
+resources:
+  requests: {cpu: 20m, memory: 64Mi}
+  limits: {memory: 512Mi}
+extraArgs: []
+
+watchNamespaces: []
+clusterAccess: false
+
+# default:
+#   url: https://prometheus.monitoring:9090
+#   token: {secret: prometheus-access, key: token}
+#   ca: {secret: prometheus-access, key: ca.crt}
+#   namespaces: [gateway]
+prometheus: {}
+
+crds: {enabled: true}
+service: {enabled: false}
+podMonitor: {enabled: false, labels: {}}
+prometheusRule: {enabled: false, labels: {}}
+
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""
