@@ -1,9 +1,11 @@
 //! End-to-end tests on a real Kubernetes control plane. See `docs/testing.md`.
 
 mod adoption;
+mod alerts;
 mod balance;
 mod bench;
 mod children;
+mod compatibility;
 mod control_plane;
 mod demo;
 mod explain;
@@ -14,11 +16,13 @@ mod gateways;
 mod harness;
 mod health;
 mod history;
+mod install;
 mod invalid;
 mod offline;
 mod overrides;
 mod owners;
 mod prometheus;
+mod rbac;
 mod scaling;
 mod scraping;
 mod shared_quota;

@@ -1,0 +1,57 @@
+//! Keeps what today's binary stores and prints, as the fixtures of a release.
+
+use serde_json::json;
+
+use super::{COMMANDS, Release, STORED};
+use crate::fixtures;
+use crate::harness::process::outcome;
+use crate::harness::{Cluster, ClusterOptions, Scenario};
+use crate::support::policy;
+
+#[test]
+#[ignore = "writes e2e/fixtures/released/ for the version in Cargo.toml"]
+fn capture_this_release() {
+    let release =
+        Release { version: format!("{}.{}", env!("CARGO_PKG_VERSION_MAJOR"), env!("CARGO_PKG_VERSION_MINOR")) };
+    let name = release.name();
+    let s = Scenario::on(&Cluster::start(ClusterOptions::default()), &name);
+    std::fs::create_dir_all(release.path("")).unwrap();
+    let write = |file: &str, text: &str| std::fs::write(release.path(file), text).unwrap();
+
+    let quota = json!({
+        "apiVersion": "gatescale.dev/v1alpha1",
+        "kind": "DownstreamQuota",
+        "metadata": {"name": name},
+        "spec": {"limit": 500, "reserved": 50, "members": [{"namespace": name, "name": "edge", "guaranteed": 100, "weight": 2}]},
+    });
+    let policy = policy(&format!(
+        "bounds: {{minReplicas: 3, maxReplicas: 20}}
+capacity: {{perReplica: {{requestsPerSecond: 100}}}}
+quotas: [{{name: payments, shared: {name}, perReplica: 5}}, {{name: db, limit: 400, perReplica: 10}}]
+schedules: [{{name: sale, from: '2200-01-01T00:00:00Z', until: '2200-01-02T00:00:00Z', minReplicas: 9}}]
+spread: {{}}
+drain: {{}}
+loadShedding: {{}}"
+    ));
+    let manifests = format!("{}---\n{quota}\n---\n{policy}\n", fixtures::deployment("web", 2));
+    s.set_metric("queue", 20);
+    s.apply(&manifests);
+    let mut operator = s.operator();
+    s.wait_trail(3);
+    s.drive_to(5);
+    outcome(&s.gatescale(&["override", "edge", "--min=6", "--for=1h", "--reason=launch"])).unwrap();
+    let records = s.wait_trail(6).len();
+    s.wait_ready("web", 6);
+    s.wait_hpa_syncs(2);
+    s.wait_until("the status to catch up", || s.status()["stored"]["trail"]["sequence"] == records);
+    assert!(operator.terminate().success());
+
+    write("manifests.yaml", &manifests);
+    write("crds.yaml", &outcome(&s.gatescale(&["crds"])).unwrap());
+    for (kind, resource) in STORED {
+        write(&format!("{resource}.json"), &format!("{:#}\n", json!(s.list(kind))));
+    }
+    for command in COMMANDS {
+        write(&format!("{}.json", command[0]), &format!("{:#}\n", release.output(&s, command)));
+    }
+}

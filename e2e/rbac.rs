@@ -1,0 +1,140 @@
+//! The operator has every right that it needs, and no other.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::children::PLAIN_PDB;
+use crate::fixtures;
+use crate::harness::audit::Request;
+use crate::harness::operator::{Launch, NAMESPACE, SERVICE_ACCOUNT};
+use crate::harness::wait::wait_ok;
+use crate::harness::{Cluster, ClusterOptions, Kind, Scenario};
+use crate::scraping::FAST;
+use crate::support::named_policy;
+
+/// What the API server demands while it logs a patch: create of an apply that makes an object, and delete of one that
+/// gives an adopted object an owner.
+const UNLOGGED: [(&str, &str); 4] = [
+    ("create", "horizontalpodautoscalers"),
+    ("create", "poddisruptionbudgets"),
+    ("create", "configmaps"),
+    ("delete", "horizontalpodautoscalers"),
+];
+
+/// One verb on one resource.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Grant {
+    /// None for the whole cluster.
+    pub namespace: Option<String>,
+    group: String,
+    resource: String,
+    verb: String,
+    names: Vec<String>,
+}
+
+impl Grant {
+    fn covers(&self, request: &Request) -> bool {
+        let resource = format!("{}/{}", request.resource, request.subresource);
+        (self.verb == request.verb && self.group == request.group)
+            && (self.resource == "*" || self.resource == resource.trim_end_matches('/'))
+    }
+}
+
+/// All that is bound to the operator's ServiceAccount.
+pub fn grants(cluster: &Cluster) -> BTreeSet<Grant> {
+    let kinds = "roles,clusterroles,rolebindings,clusterrolebindings";
+    let list: Value = serde_json::from_str(&cluster.try_kubectl(&["get", kinds, "-A", "-o=json"]).unwrap()).unwrap();
+    let objects = list["items"].as_array().unwrap();
+    let account = json!({"kind": "ServiceAccount", "name": SERVICE_ACCOUNT, "namespace": NAMESPACE});
+    let strings = |list: &Value| serde_json::from_value::<Vec<String>>(list.clone()).unwrap_or_default();
+    let mut grants = BTreeSet::new();
+    for binding in objects.iter().filter(|object| object["subjects"].as_array().is_some_and(|s| s.contains(&account))) {
+        let (wanted, namespace) = (&binding["roleRef"], &binding["metadata"]["namespace"]);
+        let role = objects.iter().find(|role| {
+            (role["kind"] == wanted["kind"] && role["metadata"]["name"] == wanted["name"])
+                && [&Value::Null, namespace].contains(&&role["metadata"]["namespace"])
+        });
+        for rule in role.expect("the role of a binding")["rules"].as_array().unwrap() {
+            for group in strings(&rule["apiGroups"]) {
+                for resource in strings(&rule["resources"]) {
+                    grants.extend(strings(&rule["verbs"]).into_iter().map(|verb| Grant {
+                        namespace: namespace.as_str().map(Into::into),
+                        group: group.clone(),
+                        resource: resource.clone(),
+                        verb,
+                        names: strings(&rule["resourceNames"]),
+                    }));
+                }
+            }
+        }
+    }
+    grants
+}
+
+pub fn refusals(cluster: &Cluster) -> Vec<Request> {
+    cluster.operator_requests().into_iter().filter(|request| request.code == 403).collect()
+}
+
+/// A target of each kind is spread, sleeps on metrics of both APIs, and is woken by the end of its policy.
+fn sleep_and_wake(s: &Scenario) {
+    s.set_metrics(&[("idle", 0), ("hits", 0)]);
+    let targets = [("Deployment", "stateless"), ("StatefulSet", "stateful")];
+    for (kind, name) in targets {
+        s.apply(&fixtures::deployment(name, 1).replace("Deployment", kind));
+        let sections = format!(
+            "targetRef: {{kind: {kind}, name: {name}}}
+bounds: {{minReplicas: 0, maxReplicas: 3}}
+scaleToZero: {{idleSeconds: 2, activationReplicas: 1}}
+spread: {{}}
+metrics:
+- {{name: backlog, external: {{metric: idle}}, target: 10}}
+- {{name: hits, object: {{metric: hits, describedObject: {{kind: Service, name: web}}}}, target: 10}}"
+        );
+        s.apply(&named_policy(name, &sections));
+    }
+    for (_, name) in targets {
+        s.wait_replicas(name, 0);
+        s.delete(Kind::Policy, name);
+        s.wait_replicas(name, 1);
+        s.wait_until("the policy to go", || s.get(Kind::Policy, name).is_none());
+    }
+}
+
+#[test]
+fn every_verb_of_every_rule_is_needed_and_none_covers_secrets() {
+    let s = Scenario::on(&Cluster::start(ClusterOptions::default()), "rights");
+    let args = [&["run", "--leader-elect", "--record-max-count=1", "--record-prune-interval=1s"], &FAST[..]].concat();
+    let start = || s.launch(Launch { args: &args, ..Launch::default() });
+    let mut operator = start();
+
+    s.add_gateway(2);
+    s.apply(
+        "{apiVersion: gatescale.dev/v1alpha1, kind: DownstreamQuota, metadata: {name: db},
+          spec: {limit: 100, members: [{namespace: rights, name: edge}]}}",
+    );
+    s.set_policy(
+        "spread: {balanceScaleIn: true}\ncapacity: {perReplica: {requestsPerSecond: 100}}\nloadShedding: {}\n\
+         quotas: [{name: db, shared: db, perReplica: 1}]",
+    );
+    s.apply(PLAIN_PDB);
+    s.wait_until("its own budget to give way", || s.get(Kind::Pdb, "edge").is_none());
+    sleep_and_wake(&s);
+    assert!(operator.terminate().success());
+    let _operator = start();
+
+    let grants = grants(&s.cluster);
+    let is_unlogged = |grant: &&Grant| UNLOGGED.contains(&(&grant.verb, &grant.resource));
+    assert_eq!(grants.iter().filter(is_unlogged).count(), UNLOGGED.len());
+    wait_ok("every right to be used", || {
+        let requests = s.cluster.operator_requests();
+        let is_used = |grant: &Grant| requests.iter().any(|request| grant.covers(request));
+        let unused: Vec<_> = grants.iter().filter(|grant| !is_unlogged(grant) && !is_used(grant)).collect();
+        unused.is_empty().then_some(()).ok_or(format!("unused: {unused:#?}"))
+    });
+    assert_eq!(refusals(&s.cluster), []);
+    for grant in &grants {
+        let may_be_secrets = ["", "*"].contains(&&*grant.group) && ["secrets", "*"].contains(&&*grant.resource);
+        assert!(!may_be_secrets, "{grant:?}");
+    }
+}
