@@ -60,7 +60,7 @@ fn render_follows_the_time_that_it_is_given() {
     let floor_at = |time: &str| {
         let args =
             ["render", "-f", "config/samples/full.yaml", "-f", "e2e/fixtures/gateway.yaml", "-o", "json", "--at", time];
-        yaml::<Value>(&run_in(&crate_root(), &args).1)["items"][0]["spec"]["minReplicas"].take()
+        yaml::<Value>(&run_in(crate_root(), &args).1)["items"][0]["spec"]["minReplicas"].take()
     };
     assert_eq!([floor_at("2027-01-04T09:00:00+01:00"), floor_at("2027-01-01T09:00:00+01:00")], [10, 6]);
 }

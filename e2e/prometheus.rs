@@ -157,7 +157,7 @@ metrics:
 - {name: rps, scrape: {}, dimension: requestsPerSecond}
 - {name: inflight, scrape: {}, dimension: inflightRequests}
 - {name: connections, scrape: {}, dimension: connections}
-- {name: build, scrape: {port: 9090, series: prometheus_build_info, labels: {version: 2.34.0}, type: Gauge}, target: 5}",
+- {name: queries, scrape: {port: 9090, series: prometheus_engine_queries_concurrent_max, type: Gauge}, target: 100}",
     );
 
     assert_eq!(s.wait_trail(2), ["1->2 Metric/rps Bounds/maxReplicas"]);
@@ -167,5 +167,5 @@ metrics:
         .iter()
         .map(|m| m["value"].as_str().unwrap().parse().unwrap())
         .collect();
-    assert!(values[0] > 1.0 && values[1] > 0.0 && values[2..] == [1.0, 1.0], "{values:?}");
+    assert!(values[0] > 1.0 && values[1] > 0.0 && values[2..] == [1.0, 20.0], "{values:?}");
 }

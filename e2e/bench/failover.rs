@@ -3,17 +3,19 @@ use std::time::{Duration, Instant};
 use crate::failover::{Replica, pair};
 use crate::harness::proxy::Fault;
 
+type End = fn(&mut Replica);
+
 #[test]
 #[ignore = "a benchmark"]
 fn time_to_a_new_leader() {
-    let measure = |end: fn(&mut Replica)| {
+    let measure = |end: End| {
         let (s, mut leader, follower) = pair("bench-failover", "{}");
         let start = Instant::now();
         end(&mut leader);
         s.wait_until("a new leader with a full cache", || follower.process.log().contains("watching"));
         start.elapsed()
     };
-    let ends: [(&str, fn(&mut Replica)); 3] = [
+    let ends: [(&str, End); 3] = [
         ("SIGTERM", |leader| leader.process.signal("TERM")),
         ("SIGKILL", |leader| leader.process.kill()),
         ("cut off", |leader| leader.proxy.set_rule(|_| Some(Fault::Hang))),

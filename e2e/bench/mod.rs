@@ -2,6 +2,8 @@
 
 mod failover;
 mod history;
+mod scale;
+mod usage;
 
 use std::time::Duration;
 

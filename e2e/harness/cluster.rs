@@ -111,6 +111,11 @@ impl Cluster {
         self.wait_for_start("the API server", || api.ready());
     }
 
+    /// Leaves only etcd and the API server.
+    pub fn stop_controllers(&self) {
+        self.0.processes.lock().unwrap().truncate(2);
+    }
+
     pub fn url(&self) -> String {
         self.0.ports.api_server_url()
     }

@@ -162,8 +162,9 @@ impl Trail {
             Attribution::unseen(format!(": one or more changes were not seen{last}"))
         };
         // Managed clusters give the HPA other names, so any unknown user of the scale subresource may be it.
-        let awaits_decision =
-            to > 0 && writer.is_none_or(|w| w.through_scale && !w.is_ours() && !w.name.starts_with("kubectl"));
+        let awaits_decision = from > 0
+            && to > 0
+            && writer.is_none_or(|w| w.through_scale && !w.is_ours() && !w.name.starts_with("kubectl"));
         let change =
             Change { time: whole_seconds(now), from, to, why, target_uid: uid.clone(), target_generation: generation };
         self.moves.push_back(Move { change, seen_at: now, pods: target.status.clone(), awaits_decision, witnessed });
@@ -173,12 +174,8 @@ impl Trail {
     fn by_writer(&mut self, writer: Option<&Manager>, from: u32, to: u32, evidence: Evidence) -> Attribution {
         let jump = self.hpa.as_ref().and_then(|hpa| jump(hpa, from, to, Evidence::Inferred));
         match writer {
-            // A Scale object leaves out a count of zero, so nobody owns that.
-            None if to == 0
-                && let Some((_, why)) = self.intent.take_if(|(count, _)| *count == 0) =>
-            {
-                why
-            }
+            // A Scale object leaves out a count of zero, so a step to or from it leaves the field without an owner.
+            None if let Some((_, why)) = self.intent.take_if(|(count, _)| *count == to) => why,
             Some(writer) if writer.is_ours() => {
                 let intended = self.intent.take().filter(|(count, _)| *count == to).map(|(_, why)| why);
                 intended.or(jump).unwrap_or_else(|| Attribution::unseen(": written by gatescale before a restart"))

@@ -17,17 +17,19 @@ use crate::policy::shared_quota::member_key;
 
 const MOST_PROBLEMS_SHOWN: usize = 10;
 
+type Parsed = Result<Arc<Policy>, Vec<Problem>>;
+
 #[derive(Default)]
 pub struct Specs {
     /// With its generation.
-    current: Option<(i64, Result<Arc<Policy>, Vec<Problem>>)>,
+    current: Option<(i64, Parsed)>,
     last_valid: Option<Arc<Policy>>,
     /// The latest write to the spec, at the generation before.
     last_edit: Option<(String, Option<Timestamp>)>,
     changed_by: Option<String>,
 }
 
-pub fn parse(name: &str, spec: &str) -> Result<Arc<Policy>, Vec<Problem>> {
+pub fn parse(name: &str, spec: &str) -> Parsed {
     Policy::read(name, serde_json::from_str(spec).unwrap_or_default()).map(Arc::new)
 }
 

@@ -238,8 +238,16 @@ impl World {
     fn budget_changed(&self, budget: &Budget) {
         self.wake_maker(&budget.meta);
         let namespace = &budget.meta.namespace;
-        if budget.meta.policy.as_ref().is_none_or(|policy| self.policies.get(namespace, policy).is_none()) {
-            self.policies.within(namespace).for_each(|policy| self.wake(namespace, &policy.meta.name));
+        let has_maker =
+            budget.meta.policy.as_ref().is_some_and(|policy| self.policies.get(namespace, policy).is_some());
+        // During the first lists there is nobody to wake, and looking would take quadratic time.
+        if has_maker || self.mailboxes.is_empty() {
+            return;
+        }
+        for policy in self.policies.within(namespace) {
+            if self.target(policy).is_some_and(|target| budget.selects(&target.pod_labels)) {
+                self.wake(namespace, &policy.meta.name);
+            }
         }
     }
 
@@ -295,8 +303,9 @@ impl World {
         assignments
     }
 
-    fn target(&mut self, policy: &PolicyObject) -> Option<Arc<Workload>> {
-        self.workloads(policy.target_kind).get(&policy.meta.namespace, &policy.target_name).cloned()
+    fn target(&self, policy: &PolicyObject) -> Option<Arc<Workload>> {
+        let store = if policy.target_kind == TargetKind::Deployment { &self.deployments } else { &self.stateful_sets };
+        store.get(&policy.meta.namespace, &policy.target_name).cloned()
     }
 
     pub fn set_usage(&mut self, policy: &Assignment, usage: Usage) {
