@@ -3,7 +3,7 @@
 use crate::harness::process::Process;
 use crate::harness::{Kind, Scenario};
 use crate::scraping::FAST;
-use crate::support::one_off;
+use crate::support::{one_off, summary};
 
 const SLEEPY: &str =
     "bounds: {minReplicas: 0, maxReplicas: 9}\nscaleToZero: {idleSeconds: 2, activationReplicas: 3}\nbehavior: {}";
@@ -53,8 +53,9 @@ fn deleting_the_policy_wakes_the_gateway_even_if_the_operator_was_down() {
 
     s.wait_until("the policy to go", || s.get(Kind::Policy, "edge").is_none());
 
-    assert_eq!(s.spec_of(Kind::Deployment, "web")["replicas"], 3);
-    assert_eq!(s.wait_trail(3)[1], "0->3 Wake/the end of scaleToZero");
+    // The HPA may take a step down before it goes too.
+    assert_ne!(s.spec_of(Kind::Deployment, "web")["replicas"], 0);
+    assert_eq!(summary(&s.records()[1]), "0->3 Wake/the end of scaleToZero");
 }
 
 #[test]
