@@ -1,6 +1,8 @@
 //! Benchmarks. They print figures and judge no time. `make bench` runs them, one at a time, on a release build.
 
 mod history;
+mod reaction;
+mod scraping;
 mod usage;
 
 use std::time::Duration;
@@ -9,6 +11,12 @@ use futures::StreamExt;
 use serde_json::Value;
 
 use crate::harness::{Kind, Scenario};
+
+/// `usual`, unless `GATESCALE_BENCH_REPETITIONS` asks for another number.
+fn repetitions(usual: u32) -> u32 {
+    let asked = std::env::var("GATESCALE_BENCH_REPETITIONS").ok();
+    asked.map_or(usual, |text| text.parse().ok().filter(|count| *count > 0).expect("repetitions of 1 or more"))
+}
 
 /// The value below which `share` of the samples lie.
 fn quantile(samples: &[Duration], share: f64) -> Duration {
