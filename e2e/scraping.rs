@@ -47,15 +47,16 @@ fn a_scraped_burst_scales_out_and_back_in() {
 
 #[test]
 fn a_guardrail_holds_while_the_upstream_is_slow_even_across_a_restart() {
-    let guardrail = "guardrails: [{name: upstream-slow, external: {metric: latency}, above: 500, forSeconds: 1}]";
+    let guardrail = "guardrails: [{name: upstream-slow, external: {metric: latency}, above: 500, forSeconds: 4}]";
     let s = Scenario::with_gateway("guardrail", 2);
     let (load, operator, replicas) = (s.serve_load(20), s.operator_with(&FAST), s.watch_replicas("web"));
     s.set_metric("latency", 40);
     s.set_policy(&format!("{SCRAPED}\n{CALM}\n{guardrail}"));
 
     s.set_metric("latency", 900);
-    s.wait_answer("Held", "guardrail upstream-slow is above 500");
+    load.wait_scrapes(10);
     load.set(80);
+    s.wait_answer("Held", "guardrail upstream-slow is above 500");
     load.wait_scrapes(10);
     drop(operator);
     let _operator = s.operator_with(&FAST);

@@ -38,6 +38,7 @@ pub async fn keep(
         if target.replicas == 0 && !target.meta.deleting {
             let to =
                 sleeps.map(|sleeps| sleeps.activation_replicas).or(policy.map(Policy::standing_floor)).unwrap_or(1);
+            let to = object.status.max_replicas.map_or(to, |ceiling| to.min(ceiling.max(1)));
             let cause = ReasonKind::Wake.named("the end of scaleToZero");
             journal.trail.intend(to, Attribution::new(cause.clone(), Evidence::Observed));
             // The change wakes the worker, which records it and comes back here.

@@ -78,6 +78,9 @@ fn status(ledger: &Ledger, object: &QuotaObject) -> Option<QuotaStatus> {
             );
             (None, "MinimumsDoNotFit", message)
         }
+        Some(quota) if Claim::total_in_use(claims) > quota.available => {
+            (None, "Exceeded", "the members' pods use more than there is, so none may grow".into())
+        }
         Some(_) => (None, "Shared", "each member has its share".into()),
     };
     let shares = quota.map(|quota| entitlements(quota, claims)).unwrap_or_default();

@@ -175,8 +175,10 @@ impl Worker {
             journal.backlog.flush(&self.shared.cluster, &self.assignment, cursor, now).await;
         }
         let is_enforced = plan.as_ref().is_some_and(|plan| plan.in_force);
-        if applied.failure.is_none() || object.meta.deleting {
-            applied.failure = finalizer::keep(&self.shared, &view, policy.as_deref(), is_enforced, journal).await.err();
+        // A failure with no plan says nothing of whether the policy is enforced.
+        if plan.is_some() || applied.failure.is_none() {
+            let kept = finalizer::keep(&self.shared, &view, policy.as_deref(), is_enforced, journal).await;
+            applied.failure = applied.failure.or(kept.err());
         }
         if object.meta.deleting {
             return applied.failure.map_or(Ok(()), Err);

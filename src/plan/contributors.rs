@@ -71,6 +71,8 @@ pub struct Contributors {
     pub ceilings: Vec<Bound>,
     pub holds: Vec<Hold>,
     pub is_overridden: bool,
+    /// A guardrail is breached, and has yet to trip.
+    pub is_wary: bool,
     /// The next time at which the clock alone changes these, and what happens then.
     pub next_change: Option<(Timestamp, String)>,
 }

@@ -77,6 +77,7 @@ pub fn decide(
     );
     if wanted.is_overridden {
         wanted.holds.truncate(holds_before);
+        wanted.is_wary = false;
     }
     // Offline there is nothing to read, and no reason to call that unknown.
     let demand =
@@ -85,7 +86,7 @@ pub fn decide(
     let turn = zero::decide(policy, snapshot, &mut memory.idle_since, &mut wanted, now);
     demand.add_unknown(&mut wanted, &mut findings);
     // It goes first, so that it loses a tie to a floor that does not change with every reading.
-    let load = memory.ascent.floor(&demand, &rules.up, replicas, wanted.holds_up(), now);
+    let load = memory.ascent.floor(&demand, &rules.up, replicas, wanted.holds_up() || wanted.is_wary, now);
     wanted.floors.splice(..0, load);
 
     let envelope =

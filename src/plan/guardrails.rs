@@ -40,6 +40,8 @@ pub fn add(
                 since = since.xor(Some(whole_seconds(now)));
             } else {
                 turning.insert(name.clone(), began);
+                // We scale within a second, which is before any guardrail could trip.
+                wanted.is_wary |= since.is_none() && *direction != Direction::ScaleDown;
             }
         }
         let Some(since) = since else { continue };

@@ -68,9 +68,7 @@ impl Metric {
 
 fn source(spec: &MetricSpec, profile: &Profile, path: &str, checker: &mut Checker) -> Option<Source> {
     let scrape = match &spec.scrape {
-        Some(scrape) => {
-            Some(Probe::scrape(scrape, profile, spec.dimension.as_deref(), &format!("{path}.scrape"), checker)?)
-        }
+        Some(scrape) => Some(Probe::scrape(scrape, profile, Some(spec), &format!("{path}.scrape"), checker)?),
         None => None,
     };
     let mut named = |field: &str, source: &NamedSource| {

@@ -2,7 +2,7 @@
 
 use super::checker::Checker;
 use super::profile::{Match, Profile};
-use crate::api::metric::{NamedSource, ObjectSource};
+use crate::api::metric::{MetricSpec, NamedSource, ObjectSource};
 use crate::api::signal::{PrometheusSpec, ScrapeSpec, SeriesKind};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +23,8 @@ pub struct Scrape {
     pub window_seconds: u32,
     /// How long the gateway serves the same page from a cache.
     pub cache_seconds: u32,
+    /// False for a guardrail.
+    pub is_load: bool,
 }
 
 /// Names a signal among a policy's readings.
@@ -40,11 +42,11 @@ impl Probe {
     pub fn scrape(
         spec: &ScrapeSpec,
         profile: &Profile,
-        dimension: Option<&str>,
+        metric: Option<&MetricSpec>,
         path: &str,
         checker: &mut Checker,
     ) -> Option<Self> {
-        let metrics = profile.metrics.as_ref();
+        let (metrics, dimension) = (profile.metrics.as_ref(), metric.and_then(|metric| metric.dimension.as_deref()));
         let known =
             metrics.and_then(|metrics| metrics.series.iter().find(|series| Some(series.dimension) == dimension));
         let known = known.filter(|_| spec.series.is_none());
@@ -73,6 +75,7 @@ impl Probe {
             series: series?,
             labels: defaults.map(|(name, wanted)| (name.to_string(), wanted.owned())).chain(given).collect(),
             kind: kind?,
+            is_load: metric.is_some(),
             window_seconds: spec.window_seconds.unwrap_or(15),
             cache_seconds: metrics
                 .filter(|metrics| Some(metrics.port) == port)

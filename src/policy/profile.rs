@@ -82,6 +82,12 @@ const ACTIVE: (&str, Match<&str>) = ("state", Match::Is("active"));
 const HTTP: (&str, Match<&str>) = ("subsystem", Match::Is("http"));
 const TRAEFIK_USERS: &[(&str, Match<&str>)] =
     &[("entrypoint", Match::IsNot("traefik")), ("entrypoint", Match::IsNot("metrics"))];
+// A stream's whole length is counted when it ends.
+const TRAEFIK_REQUESTS: &[(&str, Match<&str>)] = &[
+    ("entrypoint", Match::IsNot("traefik")),
+    ("entrypoint", Match::IsNot("metrics")),
+    ("protocol", Match::Is("http")),
+];
 const ENVOY_USERS: &[(&str, Match<&str>)] = &[("envoy_http_conn_manager_prefix", Match::StartsWith("http"))];
 
 /// A duration in the gateway's own configuration.
@@ -159,7 +165,7 @@ pub static PROFILES: [Profile; 7] = [
             series: &[
                 series(REQUESTS_PER_SECOND, Rate, "traefik_entrypoint_requests_total", TRAEFIK_USERS),
                 // Seconds of requests per second are the mean number in flight.
-                series(INFLIGHT_REQUESTS, Rate, "traefik_entrypoint_request_duration_seconds_sum", TRAEFIK_USERS),
+                series(INFLIGHT_REQUESTS, Rate, "traefik_entrypoint_request_duration_seconds_sum", TRAEFIK_REQUESTS),
                 series(CONNECTIONS, Gauge, "traefik_open_connections", TRAEFIK_USERS),
             ],
         }),

@@ -16,7 +16,7 @@ use crate::policy::probe::{Scrape, SignalId};
 
 const LIMITS: Limits = Limits { time: Duration::from_secs(2), mebibytes: 32 };
 /// For each policy, so that one's slow pods do not hold up another's.
-const AT_ONCE: usize = 32;
+const AT_ONCE: usize = 16;
 /// How soon a second look is taken, to confirm a burst or to complete a first rate.
 const SECOND_LOOK: Duration = Duration::from_millis(250);
 

@@ -9,6 +9,7 @@ use crate::policy::probe::Scrape;
 
 /// A total this far above the average, twice running, is a burst and not noise.
 const BURST_FACTOR: f64 = 1.4;
+const SPIKE_FACTOR: f64 = 3.0;
 /// A cached page is refreshed about on time, not exactly.
 const CACHE_SLACK_SECONDS: f64 = 2.0;
 
@@ -65,7 +66,9 @@ impl Series {
             self.suspect = None;
             return failure.cloned().or(answers.is_empty().then(|| "no pod is Ready".into())).map(Err);
         }
-        let smooth = self.smooth(total, scrape.window_seconds.into(), now);
+        // A load is shared among however many pods there are. A latency is each pod's own.
+        let pods_in_total = if scrape.is_load { 1.0 } else { pods.reporting.into() };
+        let smooth = self.smooth(total / pods_in_total, scrape.window_seconds.into(), now) * pods_in_total;
         Some(decimal(smooth).map(|total| Sample { total, pods: Some(pods) }))
     }
 
@@ -80,7 +83,9 @@ impl Series {
             self.totals.clear();
             self.suspect = None;
         }
-        self.totals.extend(self.suspect.take().into_iter().chain([(now, total)]));
+        // A lone spike counts, but must not carry the average by itself.
+        let spike = self.suspect.take().map(|(time, spike)| (time, spike.min(total * SPIKE_FACTOR)));
+        self.totals.extend(spike.into_iter().chain([(now, total)]));
         average(&self.totals)
     }
 }
