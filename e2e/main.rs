@@ -12,6 +12,7 @@ mod gateways;
 mod harness;
 mod health;
 mod history;
+mod import;
 mod invalid;
 mod offline;
 mod overrides;

@@ -1,0 +1,109 @@
+//! Imported policies scale as their originals did.
+
+use serde_json::{Value, json};
+
+use crate::fixtures;
+use crate::harness::{Kind, Scenario};
+use crate::offline::run_among;
+use crate::scraping::FAST;
+use crate::support::yaml;
+
+const HPA: &str = include_str!("fixtures/import/hpa.yaml");
+const SCALER: &str = include_str!("fixtures/import/scaler.json");
+const V1: &str = "
+apiVersion: autoscaling/v1
+kind: HorizontalPodAutoscaler
+metadata: {name: old, namespace: shop}
+spec: {scaleTargetRef: {kind: Deployment, name: web}, maxReplicas: 7, targetCPUUtilizationPercentage: 55}
+";
+
+/// The policy and the notes.
+fn import(input: &str, flags: &[&str]) -> (String, String) {
+    let (code, policy, notes) = run_among(&[("in", input.as_bytes())], &[&["import", "-f", "in"], flags].concat());
+    assert_eq!(code, 0, "{notes}");
+    (policy, notes)
+}
+
+fn rendered_hpa(policy: &str) -> Value {
+    let gateway = fixtures::deployment("web", 2);
+    let files = [("policy.yaml", policy.as_bytes()), ("web.yaml", gateway.as_bytes())];
+    let (code, objects, errors) = run_among(&files, &["render", "-f", ".", "-o", "json"]);
+    assert_eq!(code, 0, "{errors}");
+    yaml::<Value>(&objects)["items"][0].take()
+}
+
+#[test]
+fn an_hpa_renders_back_to_what_the_api_server_makes_of_the_original() {
+    let s = Scenario::new("import-hpa");
+    s.apply(HPA);
+    let (policy, notes) = import(HPA, &[]);
+
+    assert_eq!(rendered_hpa(&policy)["spec"], s.spec_of(Kind::Hpa, "edge"));
+    assert!(!notes.contains("not carried over"), "{notes}");
+    let (exported, notes) = import(&s.kubectl(&["get", "hpa", "-o", "yaml"]), &[]);
+    assert_eq!(yaml::<Value>(&exported)["spec"], yaml::<Value>(&policy)["spec"]);
+    assert!(!notes.contains("not carried over"), "{notes}");
+}
+
+#[test]
+fn a_v1_hpa_renders_back_with_its_differences_named() {
+    let (policy, notes) = import(V1, &[]);
+    let hpa = rendered_hpa(&policy);
+
+    let cpu = json!({"name": "cpu", "container": "proxy", "target": {"type": "Utilization", "averageUtilization": 55}});
+    assert_eq!(hpa["spec"]["metrics"], json!([{"type": "ContainerResource", "containerResource": cpu}]));
+    assert_eq!([&hpa["spec"]["minReplicas"], &hpa["spec"]["maxReplicas"]], [1, 7]);
+    assert_eq!(hpa["metadata"]["namespace"], "shop");
+    assert!(notes.contains("becomes ContainerResource") && notes.contains("older algorithm"), "{notes}");
+    let places = ["apiVersion", "metadata", "targetRef", "bounds", "metrics", "behavior"].map(|key| policy.find(key));
+    assert!(places[0].is_some() && places.is_sorted(), "{policy}");
+}
+
+#[test]
+fn unusable_input_prints_no_policy() {
+    let cases = [
+        ("kind: Service".to_string(), "in: no HorizontalPodAutoscaler"),
+        (V1.replace("kind: Deployment", "kind: Rollout"), "in:2: spec.scaleTargetRef.kind: must be one of"),
+        (V1.replace("v1", "v2beta1"), "in:2: apiVersion: must be"),
+        (format!("{V1}---{V1}"), "the same name as in:2"),
+    ];
+    for (input, cause) in cases {
+        let (code, policy, errors) = run_among(&[("in", input.as_bytes())], &["import", "-f", "in"]);
+        assert!(code == 2 && policy.is_empty() && errors.contains(cause), "{cause}: {errors}");
+    }
+}
+
+#[test]
+fn a_scaler_scales_on_each_metric_and_goes_to_zero_and_back() {
+    let (policy, notes) = import(SCALER, &["--target", "web"]);
+    assert!(notes.contains("not carried over: behavior.onZero.interceptTraffic"), "{notes}");
+    let s = Scenario::with_gateway("import-eas", 1);
+    let rest = [("requests_per_second", "1"), ("queue_backlog", "0"), ("cpu", "1m")];
+    s.set_metrics(&rest);
+    s.set_metrics(&[("DCGM_FI_DEV_GPU_UTIL", 1), ("streams", 1)]);
+    let _operator = s.operator_with(&FAST);
+    s.apply(&policy);
+    s.wait_condition("web", "Ready");
+    let reaches = |count: u32, expected: &str| {
+        s.wait_ready("web", count.into());
+        let trail = s.wait_trail(count);
+        assert!(trail.last().unwrap().contains(expected), "{expected}: {trail:?}");
+    };
+
+    // Each load is worth one replica more than the one before it, which stays.
+    s.set_metric("requests_per_second", "2500m");
+    reaches(2, "Metric/qps");
+    s.set_total("cpu", 0.14);
+    reaches(3, "Metric/cpu");
+    s.set_total("DCGM_FI_DEV_GPU_UTIL", 230);
+    reaches(4, "Metric/gpu");
+    s.set_metric("queue_backlog", 100);
+    reaches(5, "Metric/backlog");
+    s.set_total("streams", 47);
+    reaches(6, "Metric/streams");
+
+    s.set_metrics(&["requests_per_second", "queue_backlog", "cpu", "DCGM_FI_DEV_GPU_UTIL", "streams"].map(|m| (m, 0)));
+    reaches(0, "Idle");
+    s.set_metric("requests_per_second", "2500m");
+    reaches(2, "0->2");
+}

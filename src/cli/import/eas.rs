@@ -1,0 +1,153 @@
+//! A PAI-EAS `scaler.json` as a policy.
+
+use rust_decimal::Decimal;
+use rust_decimal::prelude::ToPrimitive;
+use serde_json::{Value, json};
+
+use super::draft::{Draft, Remark, Target};
+use super::hpa::{CUSTOM_API, EXTERNAL_API, RESOURCE_API, default_rules};
+use crate::api::Amount;
+use crate::api::schema::{brief, suggestion};
+use crate::policy::amount;
+
+const BUILT_IN: [&str; 5] = ["qps", "qps1k", "cpu", "gpu[util]", "queue[backlog]"];
+const PLACEHOLDER: &str = "gateway";
+
+pub fn recognizes(document: &Value) -> bool {
+    document.get("kind").is_none()
+        && (document.get("scaleStrategies").is_some() || ["min", "max"].iter().all(|key| document.get(key).is_some()))
+}
+
+pub fn convert(input: Value, target: Option<&Target>) -> Draft {
+    let mut draft = Draft::new(input);
+    let (kind, name) = target.map_or(("Deployment", PLACEHOLDER), |target| (target.kind, &target.name));
+    if target.is_none() {
+        let message = format!("a scaler names no workload, so the policy scales Deployment {PLACEHOLDER}");
+        draft.note(Remark::Needs, "--target", message);
+    }
+    draft.name = name.into();
+    draft.set("targetRef", json!({"kind": kind, "name": name}));
+    draft.carry("max", "bounds.maxReplicas", Value::Null);
+    let sleeps = draft.carry("min", "bounds.minReplicas", Value::Null) == 0;
+    let strategies = draft.metric_paths("scaleStrategies");
+    if strategies.is_empty() {
+        draft.refuse("scaleStrategies", "needs at least one metricName with a threshold");
+    }
+    strategies.iter().for_each(|path| _ = strategy(&mut draft, path, sleeps));
+    // The windows of EAS have the HPA's defaults.
+    for (direction, window, policies) in default_rules() {
+        let path = format!("behavior.{direction}.stabilizationWindowSeconds");
+        draft.carry(&path, &path, window);
+        draft.set(&format!("behavior.{direction}.policies"), policies);
+    }
+    let message =
+        "a scaler sets no rate limits, so the policy has the HPA's: up by 100% or 4 pods in 15 s, down by 100%";
+    draft.note(Remark::Differs, "behavior", message);
+    on_zero(&mut draft, sleeps);
+    draft
+}
+
+fn on_zero(draft: &mut Draft, sleeps: bool) {
+    if !sleeps {
+        return draft.lose("behavior.onZero", "it has no effect while min is above 0");
+    }
+    if !draft.has_metric(&["external"]) {
+        draft.set("bounds.minReplicas", json!(1));
+        draft.note(
+            Remark::Lost,
+            "min",
+            "0 becomes 1: only qps, qps1k or queue[backlog] can wake a gateway with no pods",
+        );
+        return draft.lose("behavior.onZero", "the gateway never goes to zero");
+    }
+    draft.carry("behavior.onZero.scaleDownGracePeriodSeconds", "scaleToZero.idleSeconds", 600);
+    draft.carry("behavior.onZero.scaleUpActivationReplicas", "scaleToZero.activationReplicas", 1);
+    let path = "behavior.onZero.interceptTraffic";
+    let unheld = "nothing holds a request while there are no pods, so it fails unless a queue takes it";
+    match draft.take(path) {
+        Value::Bool(false) => {}
+        Value::Bool(true) => draft.note(Remark::Lost, path, unheld),
+        Value::Null => draft.note(Remark::Differs, path, unheld),
+        other => draft.refuse(path, format!("must be true or false, not {}", brief(&other))),
+    }
+    if draft.has_metric(&["resource", "pods"]) {
+        draft.note(Remark::Differs, "behavior.onZero", "only the external metrics decide whether the gateway is idle");
+    }
+}
+
+fn strategy(draft: &mut Draft, path: &str, sleeps: bool) -> Option<()> {
+    let [name, threshold, service] =
+        ["metricName", "threshold", "service"].map(|field| draft.take(&format!("{path}.{field}")));
+    let mut refuse = |field: &str, message: String| draft.refuse(&format!("{path}.{field}"), message);
+    let written = name.as_str().map(str::trim).filter(|name| is_metric_name(name));
+    let written =
+        written.ok_or_else(|| refuse("metricName", format!("must be a name such as qps, not {}", brief(&name))));
+    let threshold = amount::positive(&Amount(threshold)).map_err(|message| refuse("threshold", message));
+    if !service.is_null() && !service.is_string() {
+        refuse("service", format!("must be a service's name, not {}", brief(&service)));
+    }
+    let (written, threshold, name) = (written.ok()?, threshold.ok()?, written.ok()?.to_lowercase());
+    let other = service.as_str().filter(|service| !service.is_empty() && *service != draft.name);
+    let service = other.unwrap_or(&draft.name).to_string();
+
+    let threshold = if name == "qps1k" { threshold.checked_div(Decimal::ONE_THOUSAND)? } else { threshold };
+    let total = |metric: &str, what: &str| {
+        let source = json!({"metric": metric, "selector": {"matchLabels": {"service": service}}});
+        let needs = format!("{metric}{{service={service}}} from {EXTERNAL_API}: {what}");
+        (json!({"external": source, "target": number(threshold)}), needs)
+    };
+    let each = |metric: &str, what: &str| {
+        (
+            json!({"pods": {"metric": metric}, "target": number(threshold)}),
+            format!("{metric} from {CUSTOM_API}: {what}"),
+        )
+    };
+    let (wish, (metric, needs)) = match name.as_str() {
+        "qps" | "qps1k" if sleeps || other.is_some() => {
+            ("qps", total("requests_per_second", "the total, counted in front of the pods, so that it exists at zero"))
+        }
+        "qps" | "qps1k" => ("qps", each("requests_per_second", "each pod's rate")),
+        "queue[backlog]" => ("backlog", total("queue_backlog", "all requests that wait in the queue")),
+        _ if other.is_some() => {
+            let why = format!("the metric is left out: a policy cannot read {written} of the service {service}");
+            draft.note(Remark::Lost, path, why);
+            return None;
+        }
+        "cpu" => ("cpu", cpu(draft, path, threshold)),
+        "gpu[util]" => ("gpu", each("DCGM_FI_DEV_GPU_UTIL", "each pod's GPU use in percent")),
+        _ => {
+            let custom = written.strip_prefix("custom[").and_then(|rest| rest.strip_suffix(']'));
+            let hint = if custom.is_some() { String::new() } else { suggestion(written, BUILT_IN.into_iter()) };
+            let metric = custom.unwrap_or(written).replace(['[', '/'], "_").replace(']', "");
+            (custom.unwrap_or(written), each(&metric, &format!("each pod's value of this custom metric{hint}")))
+        }
+    };
+    let origins = [("target", "threshold"), ("utilization", "threshold"), ("pods.metric", "metricName")];
+    draft.add_metric(path, wish, metric, &origins, &needs);
+    if other.is_some() {
+        let message = format!("the total of {service} is divided by this gateway's replicas");
+        draft.note(Remark::Differs, &format!("{path}.service"), message);
+    }
+    Some(())
+}
+
+/// A damaged `qps` must not pass for a custom metric.
+fn is_metric_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.:/[]".contains(c))
+}
+
+fn cpu(draft: &mut Draft, path: &str, threshold: Decimal) -> (Value, String) {
+    let percent = threshold.round().max(Decimal::ONE);
+    if percent != threshold {
+        let message = format!("{threshold} becomes {percent}: utilization is a whole percentage");
+        draft.note(Remark::Differs, &format!("{path}.threshold"), message);
+    }
+    let needs = format!("{RESOURCE_API}, as a share of the container's CPU request, which must be set");
+    (json!({"resource": {"name": "cpu"}, "utilization": number(percent)}), needs)
+}
+
+/// A bare number where JSON holds it exactly, and text otherwise.
+fn number(value: Decimal) -> Value {
+    let bare = if value.is_integer() { json!(value.to_u64()) } else { json!(value.to_f64()) };
+    if amount::quantity(&Amount(bare.clone())) == Some(value) { bare } else { value.normalize().to_string().into() }
+}
