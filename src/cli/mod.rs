@@ -1,5 +1,6 @@
 //! The command line: one file for each verb.
 
+mod calibrate;
 mod connection;
 mod crds;
 mod explain;
@@ -10,6 +11,7 @@ mod manifests;
 mod output;
 mod render;
 mod run;
+mod table;
 mod targets;
 
 use std::process::ExitCode;
@@ -36,6 +38,8 @@ enum Verb {
     Render(render::Args),
     /// Print an HPA, or a PAI-EAS scaler.json, as a policy
     Import(import::Args),
+    /// Find one replica's capacity in the results of a stepped load test
+    Calibrate(calibrate::Args),
     /// Say what holds a gateway at its replica count
     Explain(explain::Args),
     /// List a policy's replica changes and their causes
@@ -71,6 +75,7 @@ pub fn main() -> ExitCode {
         Verb::Crds => crds::run(),
         Verb::Render(args) => render::run(&args, &connection),
         Verb::Import(args) => import::run(&args, &connection),
+        Verb::Calibrate(args) => calibrate::run(&args),
         Verb::Explain(args) => block_on(explain::run(args, &connection)),
         Verb::History(args) => block_on(history::run(args, &connection)),
         Verb::Override(args) => block_on(intervene::run(args, &connection)),

@@ -1,0 +1,105 @@
+//! The search for the highest load that meets an SLO.
+
+use rust_decimal::{Decimal, RoundingStrategy};
+
+use crate::policy::capacity::REQUESTS_PER_SECOND;
+
+pub struct Results {
+    pub dimension: String,
+    pub steps: Vec<Step>,
+    pub notes: Vec<String>,
+}
+
+impl Results {
+    pub fn of_rates(steps: Vec<Step>) -> Self {
+        Self { dimension: REQUESTS_PER_SECOND.into(), steps, notes: Vec::new() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    pub place: String,
+    pub load: Decimal,
+    /// At the SLO's percentile. None if no request was answered.
+    pub latency_ms: Option<Decimal>,
+    pub error_percent: Decimal,
+    /// Known where the load is the rate that a tool achieved, not the one that it offered.
+    pub mean_ms: Option<Decimal>,
+}
+
+pub struct Slo {
+    pub latency_ms: Decimal,
+    pub percentile: Decimal,
+    pub error_percent: Decimal,
+}
+
+impl Slo {
+    /// How a step misses it, if it does.
+    pub fn miss(&self, step: &Step) -> Option<&'static str> {
+        match (step.latency_ms.map(|ms| ms > self.latency_ms), step.error_percent > self.error_percent) {
+            (None, _) => Some("missed: no answers"),
+            (Some(true), true) => Some("missed: latency, errors"),
+            (Some(true), false) => Some("missed: latency"),
+            (Some(false), true) => Some("missed: errors"),
+            (Some(false), false) => None,
+        }
+    }
+}
+
+impl std::fmt::Display for Slo {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "p{} <= {} ms and errors <= {}%", self.percentile, self.latency_ms, self.error_percent)
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Limit<'a> {
+    Found { sustained: &'a Step, missed: &'a Step, passes_again: bool },
+    NotReached(&'a Step),
+    LowestMissed(&'a Step),
+    NoStepPassed,
+}
+
+/// From the lightest step to the heaviest. Of two at one load, a miss comes first, and so counts.
+pub fn sort(steps: &mut [Step], slo: &Slo) {
+    // An overloaded server can answer fewer requests than before. It shows by having more in flight: rate x mean time.
+    let in_flight = |step: &Step| Some(step.load.saturating_mul(step.mean_ms?));
+    let most_sustained = steps.iter().filter(|step| slo.miss(step).is_none()).filter_map(in_flight).max();
+    let is_swamped = |step: &Step| {
+        step.latency_ms.is_none() || in_flight(step).zip(most_sustained).is_some_and(|(own, most)| own > most)
+    };
+    let highest_met = steps.iter().filter(|step| slo.miss(step).is_none()).map(|step| step.load).max();
+    steps.sort_by_key(|step| {
+        let fell_back = step.mean_ms.is_some() && is_swamped(step) && Some(step.load) <= highest_met;
+        (fell_back, step.load, slo.miss(step).is_none())
+    });
+}
+
+/// The last of the sorted steps before the first miss. A pass above a miss may be luck.
+pub fn find<'a>(steps: &'a [Step], slo: &Slo) -> Limit<'a> {
+    let meets = |step: &Step| slo.miss(step).is_none();
+    let (met, rest) = steps.split_at(steps.iter().take_while(|step| meets(step)).count());
+    match (met.last(), rest.first(), rest.iter().any(meets)) {
+        (Some(sustained), Some(missed), passes_again) => Limit::Found { sustained, missed, passes_again },
+        (Some(highest), None, _) => Limit::NotReached(highest),
+        (None, Some(lowest), true) => Limit::LowestMissed(lowest),
+        (None, ..) => Limit::NoStepPassed,
+    }
+}
+
+/// The least load that `rounded_down` keeps above zero, and the most that a policy takes.
+pub fn check_load(load: Decimal) -> Result<Decimal, String> {
+    let range = Decimal::new(1, 3)..=Decimal::from(1_000_000_000_000_000_u64);
+    if range.contains(&load) { Ok(load) } else { Err(format!("the load must be from 0.001 to 10^15, not {load}")) }
+}
+
+/// Without the digits that a test cannot vouch for.
+pub fn rounded_down(load: Decimal) -> Decimal {
+    let decimals = [100, 10, 1].iter().take_while(|bound| load < Decimal::from(**bound)).map(|_| 1).sum();
+    load.round_dp_with_strategy(decimals, RoundingStrategy::ToZero).normalize()
+}
+
+/// None if `whole` is zero.
+pub fn percent(part: Decimal, whole: Decimal) -> Option<Decimal> {
+    part.checked_mul(Decimal::ONE_HUNDRED)?.checked_div(whole)
+}
