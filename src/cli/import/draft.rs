@@ -143,7 +143,7 @@ impl Draft {
         self.origins.push((format!("spec.{to}"), from.into()));
     }
 
-    /// Adds a metric under a name like `wish`, and says what must serve it. `origins` pairs its fields with the input's.
+    /// Adds a metric named like `wish`, and says what must serve it. `origins` pairs its fields with the input's.
     pub fn add_metric(&mut self, from: &str, wish: &str, mut metric: Value, origins: &[(&str, &str)], needs: &str) {
         let words = wish.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
         let stem: String = words.collect::<Vec<_>>().join("-").chars().take(LONGEST_NAME - 3).collect();
