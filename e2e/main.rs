@@ -3,6 +3,7 @@
 mod adoption;
 mod balance;
 mod bench;
+mod calibrate;
 mod children;
 mod control_plane;
 mod demo;
@@ -14,6 +15,7 @@ mod gateways;
 mod harness;
 mod health;
 mod history;
+mod import;
 mod invalid;
 mod offline;
 mod overrides;
