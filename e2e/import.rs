@@ -105,5 +105,5 @@ fn a_scaler_scales_on_each_metric_and_goes_to_zero_and_back() {
     s.set_metrics(&["requests_per_second", "queue_backlog", "cpu", "DCGM_FI_DEV_GPU_UTIL", "streams"].map(|m| (m, 0)));
     reaches(0, "Idle");
     s.set_metric("requests_per_second", "2500m");
-    reaches(2, "0->2");
+    reaches(2, "0->2 Wake/qps");
 }
