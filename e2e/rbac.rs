@@ -117,6 +117,9 @@ fn every_verb_of_every_rule_is_needed_and_none_covers_secrets() {
         "spread: {balanceScaleIn: true}\ncapacity: {perReplica: {requestsPerSecond: 100}}\nloadShedding: {}\n\
          quotas: [{name: db, shared: db, perReplica: 1}]",
     );
+    // Two records, one of which is pruned.
+    s.drive_to(3);
+    s.drive_to(4);
     s.apply(PLAIN_PDB);
     s.wait_until("its own budget to give way", || s.get(Kind::Pdb, "edge").is_none());
     sleep_and_wake(&s);
