@@ -99,12 +99,17 @@ fn share_under_random_demand(seed: u64, turns: usize) {
     settle([1, 1, 30], [1, 1, 22]);
     let mut random = Seeded(seed);
     for turn in 0..turns {
-        members[random.below(3) as usize].want(1 + random.below(30));
+        let member = &members[random.below(3) as usize];
+        member.want(1 + random.below(30));
         if turn % 4 == 3 {
             drop(operator);
             operator = start();
         }
-        east.wait_hpa_syncs(1 + random.below(2) as usize);
+        member.s.wait_hpa_syncs(2);
+        // A real HPA leaves the operator 15 s between a step down and the next step up. This one would leave 1 s.
+        member.s.wait_until("the operator to see the count", || {
+            member.s.get(Kind::Policy, member.name).unwrap()["status"]["replicas"] == member.replicas()
+        });
     }
     settle([30, 30, 30], [14, 8, 2]);
 

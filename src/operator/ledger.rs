@@ -99,7 +99,7 @@ impl Ledger {
                 detail,
             },
             Ok(quota) if quota.members.keys().any(|other| self.silent.contains(other)) => {
-                Allowance::share(claim.granted.max(claim.replicas), name)
+                Allowance::share(claim.granted.saturating_sub(claim.extra_pods).max(claim.replicas), name)
             }
             Ok(quota) => match grant(quota, self.claims(name), member)? {
                 (replicas, share) if replicas < share => Allowance {
