@@ -32,6 +32,9 @@ pub struct AutoscalerSpec {
     pub behavior: Option<BehaviorSpec>,
 }
 
+/// The only metric of `autoscaling/v1`.
+pub const V1_CPU_FIELD: &str = "targetCPUUtilizationPercentage";
+
 fn one() -> u32 {
     1
 }
@@ -57,6 +60,16 @@ pub struct HpaMetric {
 }
 
 impl HpaMetric {
+    /// What the API server gives an HPA that names no metric.
+    pub const DEFAULT_CPU_PERCENT: u32 = 80;
+
+    pub fn cpu(percent: u32) -> Self {
+        let level =
+            Level { r#type: Some("Utilization".into()), average_utilization: Some(percent), ..Level::default() };
+        let source = HpaSource { name: Some("cpu".into()), level, ..HpaSource::default() };
+        Self { r#type: "Resource".into(), resource: Some(Box::new(source)), ..Self::default() }
+    }
+
     pub fn source(&self) -> Option<&HpaSource> {
         let sources = [&self.resource, &self.container_resource, &self.pods, &self.external, &self.object];
         sources.into_iter().find_map(Option::as_deref)
@@ -124,7 +137,10 @@ impl Autoscaler {
             #[serde(default)]
             status: AutoscalerStatus,
         }
+        let v1_cpu: Option<u32> = decode(object.data["spec"][V1_CPU_FIELD].clone())
+            .map_err(|problem| Problem::new(format!("spec.{V1_CPU_FIELD}"), problem.message))?;
         let Wire { mut spec, mut status } = decode(object.data)?;
+        spec.metrics.extend(v1_cpu.map(HpaMetric::cpu));
         spec.metrics.shrink_to_fit();
         // Only these messages say more than their reason.
         status.conditions.iter_mut().filter(|c| c.r#type != "ScalingActive" && c.status != "False").for_each(|c| {
