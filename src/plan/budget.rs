@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::write::{Child, adoption, can_adopt, contender, contested, stored_selector};
-use super::{Code, Finding, Plan, Snapshot, Write};
+use super::{Code, Finding, Object, Plan, Snapshot, Write};
 use crate::api::budget::{Budget, BudgetSpec, MAX_UNAVAILABLE_FIELD, MIN_AVAILABLE_FIELD};
 use crate::api::kind::Kind;
 use crate::api::workload::Workload;
@@ -39,7 +39,7 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
                 plan.findings.push(Code::ExistingPdb.finding(
                     format!("PodDisruptionBudget {} already covers {target}, and is used as it is", other.meta.name),
                     "none needed; for spec.disruption to apply, remove it from Git and set spec.adoptExisting: true",
-                ));
+                ).at(Object::Budget(other.meta.name.clone()), "spec.selector"));
             }
             plan.findings.extend(faults);
         }
@@ -93,10 +93,11 @@ fn manage(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot, live: Option<&B
 /// Judges the budgets that others put on `target`, which rests at `least` replicas.
 pub fn review(budgets: &[&Budget], target: &Workload, least: u32) -> Vec<Finding> {
     let mut findings: Vec<Finding> = budgets.iter().filter_map(|pdb| blocks_eviction(pdb, least)).collect();
-    if budgets.len() > 1 {
+    if let [_, second, ..] = budgets {
         let names: Vec<&str> = budgets.iter().map(|pdb| pdb.meta.name.as_str()).collect();
         let message = format!("PodDisruptionBudgets {} all cover {target}, so no pod can be evicted", names.join(", "));
-        findings.push(Code::MultiplePdbs.finding(message, "keep one of them"));
+        let finding = Code::MultiplePdbs.finding(message, "keep one of them");
+        findings.push(finding.at(Object::Budget(second.meta.name.clone()), "spec.selector"));
     }
     findings
 }
@@ -108,6 +109,7 @@ fn blocks_eviction(pdb: &Budget, replicas: u32) -> Option<Finding> {
         (None, Some(least)) => (replicas.saturating_sub(least.of(replicas)), format!("minAvailable: {least}")),
         (None, None) => (0, "neither minAvailable nor maxUnavailable".into()),
     };
+    let field = if pdb.spec.max_unavailable.is_some() { MAX_UNAVAILABLE_FIELD } else { MIN_AVAILABLE_FIELD };
     (allowed == 0 && replicas > 0).then(|| {
         Code::PdbBlocksEviction.finding(
             format!(
@@ -115,6 +117,6 @@ fn blocks_eviction(pdb: &Budget, replicas: u32) -> Option<Finding> {
                 pdb.meta.name
             ),
             "use maxUnavailable: 1",
-        )
+        ).at(Object::Budget(pdb.meta.name.clone()), field)
     })
 }

@@ -17,6 +17,8 @@ macro_rules! codes {
         pub enum Code { $($($code),+),+ }
 
         impl Code {
+            pub const ALL: &[Self] = &[$($(Self::$code),+),+];
+
             pub fn severity(self) -> Severity {
                 match self { $($(Self::$code)|+ => Severity::$severity),+ }
             }
@@ -33,6 +35,11 @@ codes! {
         TargetHasController, LimitNotExpressible, ZonesUnknown, GuardrailHasNoData, InvalidOverride, ScalesToZero,
         QuotaNotFound, RolloutUnsafe, BodyLimitBuffers;
     Info: ExistingPdb, DrainLimitUnknown, HookWaitUnknown, WouldChange, NoHpaMetric;
+
+    // Only `check` gives these.
+    Error: UnusableInput, UtilizationWithoutRequest, MultipleHpas;
+    Warning: HpaWithoutBehavior, ValueTarget, SingleReplica, NoRoomToScale, NoPdb, GraceTooShort, NoSpread;
+    Info: TargetNotInFiles;
 }
 
 impl Code {
@@ -42,7 +49,7 @@ impl Code {
     }
 
     pub fn finding(self, message: impl Into<String>, fix: impl Into<String>) -> Finding {
-        Finding { code: self, message: message.into(), fix: fix.into() }
+        Finding { code: self, message: message.into(), fix: fix.into(), site: None }
     }
 }
 
@@ -57,10 +64,51 @@ pub struct Finding {
     pub code: Code,
     pub message: String,
     pub fix: String,
+    /// None where the code alone says which field is concerned.
+    pub site: Option<Box<Site>>,
+}
+
+/// The field that a finding is about.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Site {
+    pub object: Object,
+    /// Such as `spec.metrics[0].name`. The brackets hold an entry's index or its name.
+    pub path: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Object {
+    Policy,
+    Target,
+    Autoscaler(String),
+    Budget(String),
+}
+
+impl Finding {
+    pub fn at(self, object: Object, path: impl Into<String>) -> Self {
+        Self { site: Some(Box::new(Site { object, path: path.into() })), ..self }
+    }
+
+    pub fn in_container(self, name: &str, field: &str) -> Self {
+        self.at(Object::Target, format!("spec.template.spec.containers[{name}].{field}"))
+    }
 }
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?} {}: {}. Fix: {}", self.code.severity(), self.code, self.message, self.fix)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Code;
+
+    #[test]
+    fn the_docs_list_every_code_with_its_severity() {
+        let page = include_str!("../../docs/findings.md");
+        let is_listed = |code: &&Code| page.contains(&format!("| `{code}` | {:?}", code.severity()));
+        let missing: Vec<_> = Code::ALL.iter().filter(|code| !is_listed(code)).collect();
+        assert!(missing.is_empty(), "docs/findings.md lacks {missing:?}");
     }
 }

@@ -21,6 +21,7 @@ mod shutdown;
 pub mod template;
 #[cfg(test)]
 mod tests;
+pub mod unmanaged;
 mod write;
 mod zero;
 
@@ -33,7 +34,7 @@ use self::contributors::{Allowance, Contributors};
 pub use self::decision::{Decision, Memory, Timers, decide};
 use self::demand::Demand;
 use self::envelope::Envelope;
-pub use self::finding::{Code, Finding, Severity};
+pub use self::finding::{Code, Finding, Object, Severity};
 use self::sample::Readings;
 use self::write::Child;
 pub use self::write::Write;

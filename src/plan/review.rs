@@ -3,7 +3,7 @@
 use rust_decimal::Decimal;
 
 use super::contributors::{Contributors, count};
-use super::{Code, Finding, Snapshot};
+use super::{Code, Finding, Object, Snapshot};
 use crate::api::record::ReasonKind;
 use crate::api::workload::{Container, REPLICAS_FIELD, Workload};
 use crate::policy::Policy;
@@ -26,7 +26,11 @@ pub fn floors_above_ceiling(policy: &Policy, wanted: &Contributors, target: &Wor
     let cut = warm.chain(scheduled).filter(|(floor, _)| *floor > ceiling);
     cut.map(|(floor, reason)| {
         let message = format!("{reason} needs {floor} replicas, but {limit} allows {ceiling}");
-        Code::FloorAboveCeiling.finding(message, "raise that limit, or lower the demand")
+        let path = match reason.kind {
+            ReasonKind::Warm => "spec.bounds.warm".into(),
+            _ => format!("spec.schedules[{}]", reason.name.as_deref().unwrap_or_default()),
+        };
+        Code::FloorAboveCeiling.finding(message, "raise that limit, or lower the demand").at(Object::Policy, path)
     })
     .collect()
 }
@@ -45,7 +49,8 @@ pub fn exceeded_quotas(policy: &Policy, snapshot: &Snapshot) -> Vec<Finding> {
         } else {
             return None;
         };
-        Some(Code::QuotaExceeded.finding(message, "start no rollout until the count has come down, or raise the limit"))
+        let fix = "start no rollout until the count has come down, or raise the limit";
+        Some(Code::QuotaExceeded.finding(message, fix).at(Object::Policy, format!("spec.quotas[{}].limit", quota.name)))
     });
     exceeded.collect()
 }
@@ -115,26 +120,32 @@ pub fn container(profile: &Profile, gateway: &Container) -> Vec<Finding> {
         None if !profile.injected => {
             let message =
                 format!("container {name} has no readiness probe, so a new pod gets requests before it can serve");
-            findings.push(Code::NoReadinessProbe.finding(message, probe_fix));
+            findings.push(Code::NoReadinessProbe.finding(message, probe_fix).in_container(name, "readinessProbe"));
         }
         Some(probe) if probe.tcp_socket.is_some() => {
             let message = format!(
                 "the readiness probe of container {name} only opens a port, which does not show that routes are loaded"
             );
-            findings.push(Code::WeakReadinessProbe.finding(message, probe_fix));
+            findings.push(
+                Code::WeakReadinessProbe.finding(message, probe_fix).in_container(name, "readinessProbe.tcpSocket"),
+            );
         }
         _ => {}
     }
     let missing: Vec<&str> =
         ["cpu", "memory"].into_iter().filter(|resource| gateway.resources.request(resource).is_none()).collect();
     if !missing.is_empty() {
-        findings.push(Code::MissingResourceRequest.finding(
-            format!(
-                "container {name} has no {} request, so a replica's capacity depends on its neighbours",
-                missing.join(" or ")
-            ),
-            "set resources.requests to what was load-tested",
-        ));
+        findings.push(
+            Code::MissingResourceRequest
+                .finding(
+                    format!(
+                        "container {name} has no {} request, so a replica's capacity depends on its neighbours",
+                        missing.join(" or ")
+                    ),
+                    "set resources.requests to what was load-tested",
+                )
+                .in_container(name, "resources.requests"),
+        );
     }
     findings
 }

@@ -1,0 +1,235 @@
+//! Findings for a gateway that has no policy: its HPA, its budgets and its pod template, as they stand.
+
+use super::shutdown::{Hook, Shutdown};
+use super::{Code, Finding, Object, budget, review};
+use crate::api::autoscaler::{Autoscaler, HpaMetric, HpaSource};
+use crate::api::budget::Budget;
+use crate::api::workload::{Container, GRACE_FIELD, REPLICAS_FIELD, Resources, Workload};
+use crate::policy::Drain;
+use crate::policy::amount::{display, quantity};
+use crate::policy::profile::Profile;
+
+pub struct Gateway<'a> {
+    pub target: &'a Workload,
+    pub profile: &'static Profile,
+    /// None if the proxy cannot be told from the other containers.
+    pub proxy: Option<&'a Container>,
+    /// The init containers that keep running.
+    pub sidecars: &'a [Container],
+    /// Those of the pod as a whole.
+    pub pod_resources: &'a Resources,
+    pub autoscalers: &'a [&'a Autoscaler],
+    pub budgets: &'a [&'a Budget],
+    /// The fewest pods that its budgets cover, which may include other workloads'.
+    pub pods_under_budget: u32,
+    /// What is assumed of load balancers and requests.
+    pub drain: Drain,
+}
+
+/// The count at which `target` rests.
+pub fn fewest(target: &Workload, autoscalers: &[&Autoscaler]) -> u32 {
+    autoscalers.iter().map(|hpa| hpa.spec.min_replicas.max(1)).min().unwrap_or(target.replicas)
+}
+
+/// What an HPA shows without its target.
+pub fn autoscaler(hpa: &Autoscaler) -> Vec<Finding> {
+    let (name, least, most) = (&hpa.meta.name, hpa.spec.min_replicas, hpa.spec.max_replicas);
+    let mut findings = Vec::new();
+    let mut add = |code: Code, path: &str, fault: String, fix: &str| {
+        let finding = code.finding(format!("HorizontalPodAutoscaler {name} {fault}"), fix);
+        findings.push(finding.at(Object::Autoscaler(name.clone()), path));
+    };
+    if least <= 1 {
+        let fault = format!("has a minimum of {least}, so at quiet times the loss of one pod is an outage");
+        add(Code::SingleReplica, "spec.minReplicas", fault, "set minReplicas to 2 or more");
+    }
+    if least == most {
+        let fault = format!("has a minimum and a maximum of {most}, so it never scales");
+        add(Code::NoRoomToScale, "spec.maxReplicas", fault, "raise maxReplicas to what the peak needs");
+    } else if hpa.spec.behavior.is_none() {
+        let fault = "has no behavior, so an older algorithm runs, which can scale up on a peak that is 5 minutes past";
+        let fix = "set spec.behavior (in autoscaling/v2), with a scaleDown policy such as 25% per 60 s";
+        add(Code::HpaWithoutBehavior, "spec.behavior", fault.into(), fix);
+    }
+    for (index, metric) in hpa.spec.metrics.iter().enumerate() {
+        for (field, source) in [("external", &metric.external), ("object", &metric.object)] {
+            let Some(source) = source else { continue };
+            let Some(value) = source.level.value.as_ref().filter(|_| source.level.average_value.is_none()) else {
+                continue;
+            };
+            let fault = format!(
+                "has a Value target of {} for {}, which is multiplied by the Ready pods, so an overloaded gateway \
+                 whose pods fail readiness is scaled down",
+                quantity(value).map_or_else(|| value.0.to_string(), display),
+                source.name()
+            );
+            let fix = "use type: AverageValue, with what one replica should carry";
+            add(Code::ValueTarget, &format!("spec.metrics[{index}].{field}.target"), fault, fix);
+        }
+    }
+    findings
+}
+
+impl Gateway<'_> {
+    /// Each has a site.
+    pub fn findings(&self) -> Vec<Finding> {
+        let mut findings = self.scaling();
+        findings.extend(budget::review(self.budgets, self.target, self.pods_under_budget));
+        findings.extend(self.redundancy());
+        if let Some(proxy) = self.proxy {
+            let is_requested = ["cpu", "memory"].iter().all(|resource| self.is_requested_elsewhere(proxy, resource));
+            let faults = review::container(self.profile, proxy).into_iter();
+            findings.extend(faults.filter(|fault| !(is_requested && fault.code == Code::MissingResourceRequest)));
+            findings.extend(self.stopping(proxy));
+        }
+        findings
+    }
+
+    fn is_requested_elsewhere(&self, container: &Container, resource: &str) -> bool {
+        self.pod_resources.request(resource).is_some() || self.is_injected(container)
+    }
+
+    /// The webhook that fills in its image gives it requests too.
+    fn is_injected(&self, container: &Container) -> bool {
+        self.profile.injected && container.image == "auto"
+    }
+
+    fn scaling(&self) -> Vec<Finding> {
+        let target = self.target;
+        if self.autoscalers.is_empty() {
+            let message =
+                format!("{target} has 1 replica and no HPA among the files, so the loss of one pod is an outage");
+            let single = Code::SingleReplica.finding(message, "run 2 or more replicas");
+            return (target.replicas == 1).then(|| single.at(Object::Target, REPLICAS_FIELD)).into_iter().collect();
+        }
+        let mut findings: Vec<Finding> =
+            self.autoscalers.iter().flat_map(|hpa| [autoscaler(hpa), self.unreadable_metrics(hpa)]).flatten().collect();
+        if let [_, second, ..] = self.autoscalers {
+            let names: Vec<&str> = self.autoscalers.iter().map(|hpa| hpa.meta.name.as_str()).collect();
+            let message = format!(
+                "HorizontalPodAutoscalers {} all scale {target}, so none acts on its metrics",
+                names.join(", ")
+            );
+            let finding = Code::MultipleHpas.finding(message, "keep one of them, and give it every metric");
+            findings.push(finding.at(Object::Autoscaler(second.meta.name.clone()), "spec.scaleTargetRef"));
+        }
+        let deployer = review::replicas_deployer(target, None);
+        let in_git = review::replicas_in_git(self.profile, target, deployer.as_deref());
+        findings.extend(in_git.map(|finding| finding.at(Object::Target, REPLICAS_FIELD)));
+        findings
+    }
+
+    fn unreadable_metrics(&self, hpa: &Autoscaler) -> Vec<Finding> {
+        let default = [HpaMetric::cpu(HpaMetric::DEFAULT_CPU_PERCENT)];
+        let (metrics, by_default) =
+            if hpa.spec.metrics.is_empty() { (&default[..], " by default") } else { (&hpa.spec.metrics[..], "") };
+        let unreadable = |(index, metric): (usize, &HpaMetric)| {
+            let source = metric.resource.as_deref().or(metric.container_resource.as_deref())?;
+            let (percent, resource) = (source.level.average_utilization?, source.name());
+            let (cause, fix) = self.missing_request(source)?;
+            let message = format!(
+                "HorizontalPodAutoscaler {} targets {percent}% of the {resource} request{by_default}, but {cause}, \
+                 so the metric fails, which also blocks every scale-down",
+                hpa.meta.name
+            );
+            let finding = Code::UtilizationWithoutRequest.finding(message, fix);
+            Some(finding.at(Object::Autoscaler(hpa.meta.name.clone()), format!("spec.metrics[{index}]")))
+        };
+        metrics.iter().enumerate().filter_map(unreadable).collect()
+    }
+
+    /// The cause and the fix. One container without a request fails a metric for the whole pod.
+    fn missing_request(&self, source: &HpaSource) -> Option<(String, String)> {
+        let (target, resource, only) = (self.target, source.name(), source.container.as_ref());
+        let containers = target.pod.containers.iter().chain(self.sidecars);
+        let counted: Vec<_> = containers.filter(|container| only.is_none_or(|name| *name == container.name)).collect();
+        if let Some(name) = only.filter(|_| counted.is_empty()) {
+            return Some((format!("{target} has no container {name}"), "name the gateway's container".into()));
+        }
+        let has_request = |container: &Container| {
+            container.resources.request(resource).is_some()
+                || self.is_injected(container)
+                || (only.is_none() && self.pod_resources.request(resource).is_some())
+        };
+        let bare: Vec<&str> =
+            counted.into_iter().filter(|container| !has_request(container)).map(|bare| bare.name.as_str()).collect();
+        let names = format!("container{} {}", if bare.len() > 1 { "s" } else { "" }, bare.join(", "));
+        (!bare.is_empty()).then(|| {
+            (format!("there is none on {names} of {target}"), format!("set resources.requests.{resource} on {names}"))
+        })
+    }
+
+    /// What keeps several replicas from failing together.
+    fn redundancy(&self) -> Vec<Finding> {
+        let (target, pod) = (self.target, &self.target.pod);
+        let most = self.autoscalers.iter().map(|hpa| hpa.spec.max_replicas).max().unwrap_or(target.replicas);
+        let mut findings = Vec::new();
+        if most > 1 && self.budgets.is_empty() {
+            let message = format!(
+                "no PodDisruptionBudget among the files covers {target}, so node drains may evict every replica at once"
+            );
+            let finding = Code::NoPdb.finding(message, "add one with maxUnavailable: 1");
+            findings.push(finding.at(Object::Target, "spec.template.metadata.labels"));
+        }
+        if most > 1 && pod.topology_spread_constraints.is_empty() && pod.affinity.pod_anti_affinity.is_none() {
+            let message = format!(
+                "{target} has no spread constraint or anti-affinity, so its replicas (up to {most}) may share a node or a zone"
+            );
+            let fix = format!(
+                "add topologySpreadConstraints with maxSkew: 1 for {} and for hosts",
+                super::template::ZONE_KEY
+            );
+            findings.push(Code::NoSpread.finding(message, fix).at(Object::Target, "spec.template.spec"));
+        }
+        findings
+    }
+
+    fn stopping(&self, proxy: &Container) -> Vec<Finding> {
+        let (target, name, drain) = (self.target, &proxy.name, self.drain);
+        let mut shutdown = Shutdown::read(self.profile, target, proxy.lifecycle.pre_stop.as_ref());
+        let has_no_hook = shutdown.hook == Hook::Absent;
+        // Istio goes on accepting for as long as it drains.
+        let accepts_in_drain = self.profile.name == "Istio";
+        let accepts_anyway = accepts_in_drain && shutdown.drain_limit >= Some(drain.deregistration_seconds);
+        if has_no_hook && !accepts_anyway {
+            // No operator will add a sleep.
+            shutdown.hook = Hook::Waits(0);
+        }
+        let without_policy = |mut finding: Finding| {
+            match finding.code {
+                Code::DrainLimitUnknown => return None,
+                Code::DrainLimitTooShort => {
+                    if accepts_in_drain {
+                        finding.message = finding.message.replace("it stops accepting", "SIGTERM");
+                    }
+                    return Some(finding.in_container(name, "name"));
+                }
+                Code::HookTooShort if has_no_hook && self.profile.accept_delay.is_none() => {
+                    finding.message = format!(
+                        "container {name} has no preStop hook, but load balancers send to it for {} s after it is told to stop",
+                        drain.deregistration_seconds
+                    );
+                }
+                _ => finding.fix = finding.fix.replace("spec.drain.requestSeconds", "--request-seconds"),
+            }
+            Some(finding.in_container(name, "lifecycle.preStop"))
+        };
+        let mut findings: Vec<Finding> =
+            shutdown.findings(self.profile, drain, name).into_iter().filter_map(without_policy).collect();
+
+        // No grace period helps a request that the gateway cuts itself.
+        let request_seconds = drain.request_seconds.min(shutdown.drain_limit.unwrap_or(u32::MAX));
+        let (needed, grace) = (shutdown.grace_needed(Drain { request_seconds, ..drain }, 0), target.grace_seconds());
+        if grace < needed {
+            let wait = shutdown.wait(0);
+            let message = format!(
+                "{target} is killed after a grace period of {grace} s, but container {name} needs {needed} s: \
+                 {wait} s before it stops accepting, {request_seconds} s for requests and {} s to exit",
+                needed.saturating_sub(wait).saturating_sub(request_seconds)
+            );
+            let fix = format!("set terminationGracePeriodSeconds: {needed}");
+            findings.push(Code::GraceTooShort.finding(message, fix).at(Object::Target, GRACE_FIELD));
+        }
+        findings
+    }
+}
