@@ -1,5 +1,8 @@
 //! Reads manifests from files, folders and standard input.
 
+mod limits;
+mod lines;
+
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -7,11 +10,8 @@ use serde_json::Value;
 use serde_saphyr::Spanned;
 use walkdir::WalkDir;
 
+use self::lines::Lines;
 use super::{Failure, Outcome};
-
-const MOST_BYTES: u64 = 32 << 20;
-const MOST_DEPTH: usize = 64;
-const MOST_NODES: usize = 2_000_000;
 
 #[derive(clap::Args)]
 pub struct Files {
@@ -24,11 +24,51 @@ pub struct Document {
     pub file: String,
     pub line: u64,
     pub value: Value,
+    lines: Lines,
 }
 
 impl Document {
     pub fn place(&self) -> String {
         format!("{}:{}", self.file, self.line)
+    }
+
+    /// The line of the field at `path`, or of the nearest one around it that the file has.
+    pub fn line_of(&self, path: &str) -> u64 {
+        self.lines.find(&self.value, path)
+    }
+
+    pub fn place_of(&self, path: &str) -> String {
+        format!("{}:{}", self.file, self.line_of(path))
+    }
+
+    /// The paths of the keys that a mapping has more than once.
+    pub fn repeated_keys(&self) -> Vec<String> {
+        self.lines.repeated("")
+    }
+}
+
+/// A file that gave no documents, and why.
+pub struct Unreadable {
+    pub file: String,
+    pub line: Option<u64>,
+    pub cause: String,
+}
+
+impl Unreadable {
+    fn new(path: &Path, line: Option<u64>, cause: impl ToString) -> Self {
+        Self { file: display_name(path), line, cause: cause.to_string() }
+    }
+}
+
+impl std::fmt::Display for Unreadable {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}: {}", self.file, self.cause)
+    }
+}
+
+impl From<Unreadable> for String {
+    fn from(unreadable: Unreadable) -> Self {
+        unreadable.to_string()
     }
 }
 
@@ -37,7 +77,7 @@ pub fn display_name(path: &Path) -> String {
 }
 
 /// A file, or standard input for `-`, as text. A byte-order mark chooses the encoding.
-pub fn read_text(path: &Path, most_bytes: u64) -> Result<String, String> {
+pub fn read_text(path: &Path, most_bytes: u64) -> Result<String, Unreadable> {
     let read = || -> std::io::Result<Vec<u8>> {
         let source: Box<dyn Read> =
             if path == Path::new("-") { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
@@ -45,9 +85,9 @@ pub fn read_text(path: &Path, most_bytes: u64) -> Result<String, String> {
         source.take(most_bytes + 1).read_to_end(&mut bytes)?;
         Ok(bytes)
     };
-    let bytes = read().map_err(|error| format!("{}: {error}", display_name(path)))?;
+    let bytes = read().map_err(|error| Unreadable::new(path, None, error))?;
     if bytes.len() as u64 > most_bytes {
-        return Err(format!("{}: larger than the limit of {} MiB", display_name(path), most_bytes >> 20));
+        return Err(Unreadable::new(path, None, format!("larger than the limit of {} MiB", most_bytes >> 20)));
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
@@ -55,6 +95,10 @@ pub fn read_text(path: &Path, most_bytes: u64) -> Result<String, String> {
 impl Files {
     /// Every document, with each `List` opened.
     pub fn read(&self) -> Outcome<Vec<Document>> {
+        self.try_read().map_err(|files| Failure(files.iter().map(Unreadable::to_string).collect()))
+    }
+
+    pub fn try_read(&self) -> Result<Vec<Document>, Vec<Unreadable>> {
         let (mut documents, mut problems) = (Vec::new(), Vec::new());
         let mut seen = std::collections::HashSet::new();
         for file in self.paths.iter().flat_map(|path| files_in(path)) {
@@ -65,11 +109,11 @@ impl Files {
                 Err(problem) => problems.push(problem),
             }
         }
-        if problems.is_empty() { Ok(documents) } else { Err(Failure(problems)) }
+        if problems.is_empty() { Ok(documents) } else { Err(problems) }
     }
 }
 
-fn files_in(path: &Path) -> Vec<Result<PathBuf, String>> {
+fn files_in(path: &Path) -> Vec<Result<PathBuf, Unreadable>> {
     if !path.is_dir() {
         return vec![Ok(path.into())];
     }
@@ -79,46 +123,41 @@ fn files_in(path: &Path) -> Vec<Result<PathBuf, String>> {
     let is_visible =
         |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
     let entries = WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_visible);
-    let paths = entries.map(|entry| entry.map(walkdir::DirEntry::into_path).map_err(|error| error.to_string()));
+    let paths = entries
+        .map(|entry| entry.map(walkdir::DirEntry::into_path).map_err(|error| Unreadable::new(path, None, error)));
     paths.filter(|path| path.as_ref().map_or(true, |path| is_manifest(path) && path.is_file())).collect()
 }
 
-fn parse(path: &Path) -> Result<Vec<Document>, String> {
-    let (file, text) = (display_name(path), read_text(path, MOST_BYTES)?);
-    let options = serde_saphyr::options! {
-        with_snippet: false,
-        // Charts repeat keys, and kubectl takes the last.
-        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
-        budget: serde_saphyr::budget! {
-            max_depth: MOST_DEPTH,
-            max_nodes: MOST_NODES,
-            max_events: 2 * MOST_NODES,
-            max_documents: 100_000,
-        },
-    };
-    let parsed: Vec<Spanned<Value>> =
-        serde_saphyr::from_str_multiple_with_options(&text, options).map_err(|error| {
-            format!("{file}: {error}").replace("budget breached", "past a limit on size, nesting or aliases")
-        })?;
-    let mut documents = Vec::new();
+fn parse(path: &Path) -> Result<Vec<Document>, Unreadable> {
+    let (file, text) = (display_name(path), read_text(path, limits::MOST_BYTES)?);
+    let parsed: Vec<Spanned<Value>> = serde_saphyr::from_str_multiple_with_options(&text, limits::options())
+        .map_err(|error| Unreadable::new(path, error.location().map(|at| at.line()), limits::explain(&error)))?;
+    let (mut outlines, mut documents) = (Lines::of_documents(&text).into_iter().peekable(), Vec::new());
     for Spanned { value, referenced, .. } in parsed {
-        documents.extend(items(value).into_iter().map(|value| Document {
-            file: file.clone(),
-            line: referenced.line(),
-            value,
-        }));
+        // Empty documents have an outline and no value.
+        let outline = std::iter::from_fn(|| outlines.next_if(|lines| lines.line <= referenced.line())).last();
+        let lines = outline.unwrap_or_else(|| Lines::at(referenced.line()));
+        if lines.repeats("kind") {
+            let line = lines.find(&value, "kind");
+            let cause = format!("a second kind at line {line}; put --- between objects");
+            return Err(Unreadable::new(path, Some(line), cause));
+        }
+        let found = items(value, lines).into_iter();
+        documents.extend(found.map(|(value, lines)| Document { file: file.clone(), line: lines.line, value, lines }));
     }
     Ok(documents)
 }
 
-fn items(mut document: Value) -> Vec<Value> {
+fn items(mut document: Value, mut lines: Lines) -> Vec<(Value, Lines)> {
     if document["kind"].as_str().is_some_and(|kind| kind.ends_with("List"))
         && let Some(items) = document.get_mut("items")
     {
-        document = items.take();
+        (document, lines) = (items.take(), lines.into_field("items"));
     }
     match document {
-        Value::Array(list) => list.into_iter().flat_map(items).collect(),
-        single => vec![single],
+        Value::Array(list) => {
+            list.into_iter().zip(lines.into_items()).flat_map(|(item, lines)| items(item, lines)).collect()
+        }
+        single => vec![(single, lines)],
     }
 }

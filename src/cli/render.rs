@@ -30,7 +30,7 @@ pub fn run(args: &Args, flags: &connection::Flags) -> Outcome {
     let (mut objects, mut problems, mut policies) = (Vec::new(), Vec::new(), 0);
     let inventory = targets::Inventory::sort(&documents, flags).sound()?;
     for (name, namespace) in &inventory.namespaces {
-        for targets::Placed { document, item: policy } in &namespace.policies {
+        for placed @ targets::Placed { document, item: policy } in &namespace.policies {
             policies += 1;
             let Some(plan) = inventory.plan(name, policy, now) else {
                 let message = format!(
@@ -41,7 +41,8 @@ pub fn run(args: &Args, flags: &connection::Flags) -> Outcome {
                 continue;
             };
             for finding in plan.findings.iter().filter(|finding| finding.code.severity() > Severity::Info) {
-                let line = format!("{}: {finding}", document.place());
+                let (concerned, path) = namespace.site(placed, finding);
+                let line = format!("{}: {finding}", concerned.place_of(&path));
                 if finding.code.stalls() && !policy.observes_only { problems.push(line) } else { output::warn(&line) }
             }
             objects.extend(plan.objects);

@@ -1,5 +1,8 @@
 //! Sorts manifests into policies and what stands beside them, as the operator would find them in a cluster.
 
+mod namespace;
+mod sites;
+
 use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
@@ -7,6 +10,7 @@ use kube::core::DynamicObject;
 use rust_decimal::Decimal;
 use serde_json::Value;
 
+pub use self::namespace::Namespace;
 use super::manifests::Document;
 use super::{Failure, Outcome, connection};
 use crate::api::autoscaler::Autoscaler;
@@ -18,7 +22,7 @@ use crate::api::workload::Workload;
 use crate::api::{API_VERSION, POLICY_KIND, Problem, decode};
 use crate::plan::contributors::Allowance;
 use crate::plan::shares::{Claim, Claims, entitlements};
-use crate::plan::{self, Code, Plan, Snapshot};
+use crate::plan::{self, Code, Object, Plan, Snapshot};
 use crate::policy::Policy;
 use crate::policy::fit::max_surge;
 use crate::policy::quota::Share;
@@ -35,15 +39,6 @@ pub struct Inventory<'a> {
     pub namespaces: BTreeMap<String, Namespace<'a>>,
     quotas: BTreeMap<String, SharedQuota>,
     pub problems: Vec<Placed<'a, Problem>>,
-}
-
-#[derive(Default)]
-pub struct Namespace<'a> {
-    pub policies: Vec<Placed<'a, Policy>>,
-    /// By kind and name.
-    pub workloads: BTreeMap<(String, String), Placed<'a, Workload>>,
-    pub autoscalers: Vec<Placed<'a, Autoscaler>>,
-    pub budgets: Vec<Placed<'a, Budget>>,
 }
 
 fn group(document: &Value) -> &str {
@@ -63,7 +58,7 @@ fn namespace(document: &Value) -> Option<&str> {
 }
 
 /// A slip in the kind or the group must not make a policy look like something that is not ours.
-fn is_ours(document: &Value) -> bool {
+pub fn is_ours(document: &Value) -> bool {
     group(document).eq_ignore_ascii_case("gatescale.dev")
         || [POLICY_KIND, QUOTA_KIND].iter().any(|ours| ours.eq_ignore_ascii_case(kind(document)))
 }
@@ -79,7 +74,12 @@ fn is_needed(document: &Value) -> bool {
 }
 
 pub fn describe(document: &Document, problem: &Problem) -> String {
-    format!("{}: {} {}: {problem}", document.place(), kind(&document.value), name(&document.value))
+    format!("{}: {}: {problem}", document.place_of(&problem.path), title(document))
+}
+
+/// Such as `Deployment web`.
+pub fn title(document: &Document) -> String {
+    format!("{} {}", kind(&document.value), name(&document.value))
 }
 
 impl<'a> Inventory<'a> {
@@ -99,6 +99,7 @@ impl<'a> Inventory<'a> {
             };
             inventory.problems.extend(found.into_iter().map(|item| Placed { document, item }));
         }
+        inventory.namespaces.values_mut().for_each(Namespace::index);
         for (name, namespace) in &inventory.namespaces {
             for Placed { document, item: policy } in &namespace.policies {
                 let misfits = namespace.target(policy).map(|target| policy.misfits(&target.item)).unwrap_or_default();
@@ -129,16 +130,21 @@ impl<'a> Inventory<'a> {
             "ScalingRecord" => {}
             kind if kind.eq_ignore_ascii_case(QUOTA_KIND) => {
                 self.quotas
-                    .insert(name(value).into(), ours(value, QUOTA_KIND, SharedQuota::read(value["spec"].clone()))?);
+                    .insert(name(value).into(), ours(document, QUOTA_KIND, SharedQuota::read(value["spec"].clone()))?);
             }
             _ if is_ours(value) => {
                 home.policies.push(Placed {
                     document,
-                    item: ours(value, POLICY_KIND, Policy::read(name(value), value["spec"].clone()))?,
+                    item: ours(document, POLICY_KIND, Policy::read(name(value), value["spec"].clone()))?,
                 });
             }
             "HorizontalPodAutoscaler" => {
-                home.autoscalers.push(Placed { document, item: Autoscaler::read(object).map_err(one)? })
+                let item = Autoscaler::read(object).map_err(one)?;
+                let (least, most) = (item.spec.min_replicas, item.spec.max_replicas);
+                if least > most {
+                    return Err(one(Problem::new("spec.minReplicas", format!("{least} is above maxReplicas, {most}"))));
+                }
+                home.autoscalers.push(Placed { document, item });
             }
             "PodDisruptionBudget" => home.budgets.push(Placed { document, item: Budget::read(object).map_err(one)? }),
             kind => {
@@ -170,7 +176,7 @@ impl<'a> Inventory<'a> {
     fn claim(&self, member: &str, quota_name: &str) -> Option<Claim> {
         let (namespace, name) = member.split_once('/')?;
         let home = self.namespaces.get(namespace)?;
-        let policy = &home.policies.iter().find(|policy| policy.item.name == name)?.item;
+        let policy = home.policy_named(name)?;
         let (quota, _) = policy.shared_quotas().find(|(_, name)| *name == quota_name)?;
         let overlap = quota.extra(home.target(policy).map_or(Share::Percent(25), |target| max_surge(&target.item)));
         let (least, most) = (policy.bounds.min.max(1), policy.bounds.max);
@@ -189,18 +195,20 @@ impl<'a> Inventory<'a> {
     /// The settled plan, if the policy's target is among the files.
     pub fn plan(&self, namespace: &str, policy: &Policy, now: Timestamp) -> Option<Plan> {
         let home = self.namespaces.get(namespace)?;
-        let target = &home.target(policy)?.item;
-        let autoscalers: Vec<_> = home.autoscalers.iter().map(|placed| &placed.item).collect();
-        let budgets: Vec<_> = home.budgets.iter().map(|placed| &placed.item).collect();
-        let shares_target = |other: &&Policy| {
-            !other.observes_only && (other.target_kind, &other.target_name) == (policy.target_kind, &policy.target_name)
-        };
-        let senior = home
-            .policies
-            .iter()
-            .map(|placed| &placed.item)
-            .find(shares_target)
-            .filter(|first| first.name != policy.name);
+        Some(self.plan_on(namespace, home, policy, &home.target(policy)?.item, now))
+    }
+
+    /// The settled plan for `target`, which may stand in for one that the files lack.
+    pub fn plan_on(
+        &self,
+        namespace: &str,
+        home: &Namespace,
+        policy: &Policy,
+        target: &Workload,
+        now: Timestamp,
+    ) -> Plan {
+        let (autoscalers, budgets) = (home.autoscalers_near(policy, target), home.budgets_near(policy, target));
+        let senior = home.first_policy(target).filter(|first| first.name != policy.name);
         let (senior_policy, allowances) =
             (senior.map(|senior| senior.name.as_str()), &self.allowances(namespace, policy));
         let mut plan = plan::plan(
@@ -215,28 +223,24 @@ impl<'a> Inventory<'a> {
             now,
         );
         plan.findings.extend(policy.shared_quotas().filter(|(_, name)| !allowances.contains_key(*name)).map(
-            |(_, name)| {
+            |(quota, name)| {
                 Code::QuotaNotFound.finding(
                 format!(
                     "the files do not show this policy's share of DownstreamQuota {name}, so its ceiling is left out"
                 ),
                 "add the quota with -f, and give the policy's namespace",
-            )
+            ).at(Object::Policy, format!("spec.quotas[{}].shared", quota.name))
             },
         ));
-        Some(plan)
-    }
-}
-
-impl<'a> Namespace<'a> {
-    pub fn target(&self, policy: &Policy) -> Option<&Placed<'a, Workload>> {
-        self.workloads.get(&(policy.target_kind.to_string(), policy.target_name.clone()))
+        plan
     }
 }
 
 /// Checks what the API server would of one of our objects, around its `spec`.
-fn ours<T>(document: &Value, kind: &str, spec: Result<T, Vec<Problem>>) -> Result<T, Vec<Problem>> {
-    let mut problems = Vec::new();
+fn ours<T>(document: &Document, kind: &str, spec: Result<T, Vec<Problem>>) -> Result<T, Vec<Problem>> {
+    let repeated = document.repeated_keys().into_iter();
+    let mut problems: Vec<_> = repeated.map(|path| Problem::new(path, "is given twice")).collect();
+    let document = &document.value;
     for (field, expected) in [("apiVersion", API_VERSION), ("kind", kind)] {
         if document[field] != expected {
             problems.push(Problem::new(field, format!("must be {expected}")));

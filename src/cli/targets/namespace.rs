@@ -1,0 +1,180 @@
+//! The objects of one namespace, indexed so that no look-up passes over them all.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+
+use super::Placed;
+use crate::api::autoscaler::Autoscaler;
+use crate::api::budget::Budget;
+use crate::api::workload::Workload;
+use crate::policy::Policy;
+
+/// A workload's kind and name.
+type Key = (String, String);
+
+/// Two on one workload are an error already, and more only lengthen the message.
+const MOST_RIVALS: usize = 8;
+
+#[derive(Default)]
+pub struct Namespace<'a> {
+    pub policies: Vec<Placed<'a, Policy>>,
+    pub workloads: BTreeMap<Key, Placed<'a, Workload>>,
+    pub autoscalers: Vec<Placed<'a, Autoscaler>>,
+    pub budgets: Vec<Placed<'a, Budget>>,
+    policy_index: Index,
+    autoscaler_index: Index,
+    budget_index: Index,
+    /// By budget: the pods that it covers when each workload is at its fewest.
+    resting_pods: Vec<u32>,
+}
+
+/// Positions in a list.
+#[derive(Default)]
+struct Index {
+    by_name: HashMap<String, usize>,
+    by_target: HashMap<Key, Vec<usize>>,
+}
+
+impl Index {
+    fn link(&mut self, target: Key, position: usize) {
+        let positions = self.by_target.entry(target).or_default();
+        if positions.len() < MOST_RIVALS {
+            positions.push(position);
+        }
+    }
+
+    fn on(&self, target: &Workload) -> impl Iterator<Item = usize> + use<'_> {
+        self.by_target.get(&key(target)).into_iter().flatten().copied()
+    }
+
+    fn named<'b, T>(&self, list: &'b [T], name: &str) -> Option<&'b T> {
+        list.get(*self.by_name.get(name)?)
+    }
+
+    /// Those on `target`, and the one that has this name.
+    fn near<'b, T>(&self, list: &'b [Placed<T>], target: &Workload, name: Option<&str>) -> Vec<&'b T> {
+        let namesake = name.and_then(|name| self.by_name.get(name)).copied();
+        let positions: BTreeSet<usize> = self.on(target).chain(namesake).collect();
+        positions.into_iter().filter_map(|position| Some(&list.get(position)?.item)).collect()
+    }
+}
+
+fn key(workload: &Workload) -> Key {
+    (workload.kind.to_string(), workload.meta.name.clone())
+}
+
+fn target_key(policy: &Policy) -> Key {
+    (policy.target_kind.to_string(), policy.target_name.clone())
+}
+
+impl<'a> Namespace<'a> {
+    /// Called once, when every object is in.
+    pub(super) fn index(&mut self) {
+        for (position, Placed { item: policy, .. }) in self.policies.iter().enumerate() {
+            self.policy_index.by_name.insert(policy.name.clone(), position);
+            if !policy.observes_only {
+                self.policy_index.link(target_key(policy), position);
+            }
+        }
+        for (position, Placed { item: hpa, .. }) in self.autoscalers.iter().enumerate() {
+            let target = &hpa.spec.scale_target_ref;
+            self.autoscaler_index.by_name.insert(hpa.meta.name.clone(), position);
+            self.autoscaler_index.link((target.kind.clone(), target.name.clone()), position);
+        }
+        let (mut index, mut resting_pods) = (Index::default(), Vec::new());
+        let labels = LabelIndex::of(self.workloads.values().map(|placed| &placed.item));
+        for (position, Placed { item: pdb, .. }) in self.budgets.iter().enumerate() {
+            index.by_name.insert(pdb.meta.name.clone(), position);
+            let candidates = pdb.spec.selector.iter().flat_map(|selector| labels.candidates(selector));
+            let mut pods = 0_u32;
+            for workload in candidates.filter(|workload| pdb.selects(&workload.pod_labels)) {
+                index.link(key(workload), position);
+                pods = pods.saturating_add(crate::plan::unmanaged::fewest(workload, &self.autoscalers_on(workload)));
+            }
+            resting_pods.push(pods);
+        }
+        (self.budget_index, self.resting_pods) = (index, resting_pods);
+    }
+
+    pub fn target(&self, policy: &Policy) -> Option<&Placed<'a, Workload>> {
+        self.workloads.get(&target_key(policy))
+    }
+
+    pub fn policy_named(&self, name: &str) -> Option<&Policy> {
+        Some(&self.policy_index.named(&self.policies, name)?.item)
+    }
+
+    pub fn autoscaler_named(&self, name: &str) -> Option<&Placed<'a, Autoscaler>> {
+        self.autoscaler_index.named(&self.autoscalers, name)
+    }
+
+    pub fn budget_named(&self, name: &str) -> Option<&Placed<'a, Budget>> {
+        self.budget_index.named(&self.budgets, name)
+    }
+
+    /// The first that does more than observe `target`.
+    pub fn first_policy(&self, target: &Workload) -> Option<&Policy> {
+        Some(&self.policies.get(self.policy_index.on(target).next()?)?.item)
+    }
+
+    pub fn autoscalers_on(&self, target: &Workload) -> Vec<&Autoscaler> {
+        self.autoscaler_index.near(&self.autoscalers, target, None)
+    }
+
+    pub fn budgets_on(&self, target: &Workload) -> Vec<&Budget> {
+        self.budget_index.near(&self.budgets, target, None)
+    }
+
+    pub fn autoscalers_near(&self, policy: &Policy, target: &Workload) -> Vec<&Autoscaler> {
+        self.autoscaler_index.near(&self.autoscalers, target, Some(&policy.name))
+    }
+
+    pub fn budgets_near(&self, policy: &Policy, target: &Workload) -> Vec<&Budget> {
+        self.budget_index.near(&self.budgets, target, Some(&policy.name))
+    }
+
+    /// The fewest pods under the widest budget on `target`, those of other workloads included.
+    pub fn pods_under_budget(&self, target: &Workload) -> u32 {
+        self.budget_index.on(target).filter_map(|position| self.resting_pods.get(position).copied()).max().unwrap_or(0)
+    }
+}
+
+/// Workloads by the labels of their pods.
+struct LabelIndex<'a> {
+    all: Vec<&'a Workload>,
+    /// By key and value, and by key alone.
+    labelled: HashMap<(&'a str, Option<&'a str>), Vec<&'a Workload>>,
+}
+
+impl<'a> LabelIndex<'a> {
+    fn of(workloads: impl Iterator<Item = &'a Workload>) -> Self {
+        let mut index = Self { all: workloads.collect(), labelled: HashMap::new() };
+        for workload in &index.all {
+            for (key, value) in &workload.pod_labels {
+                for value in [None, Some(value.as_str())] {
+                    index.labelled.entry((key, value)).or_default().push(workload);
+                }
+            }
+        }
+        index
+    }
+
+    /// Those that meet the selector's narrowest requirement. A chart's workloads share most of their labels.
+    fn candidates(&self, selector: &'a LabelSelector) -> Vec<&'a Workload> {
+        let with =
+            |key: &'a str, value: Option<&'a str>| self.labelled.get(&(key, value)).map_or(&[][..], Vec::as_slice);
+        let labels = selector.match_labels.iter().flatten().map(|(key, value)| vec![with(key, Some(value))]);
+        let expressions = selector.match_expressions.iter().flatten().filter_map(|rule| match rule.operator.as_str() {
+            "In" => {
+                let values: BTreeSet<_> = rule.values.iter().flatten().collect();
+                Some(values.into_iter().map(|value| with(&rule.key, Some(value))).collect())
+            }
+            "Exists" => Some(vec![with(&rule.key, None)]),
+            _ => None,
+        });
+        let narrowest =
+            labels.chain(expressions).min_by_key(|lists| lists.iter().map(|list| list.len()).sum::<usize>());
+        narrowest.map_or_else(|| self.all.clone(), |lists| lists.concat())
+    }
+}
