@@ -3,6 +3,7 @@
 mod adoption;
 mod balance;
 mod bench;
+mod check;
 mod children;
 mod control_plane;
 mod demo;

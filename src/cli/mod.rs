@@ -1,5 +1,6 @@
 //! The command line: one file for each verb.
 
+mod check;
 mod connection;
 mod crds;
 mod explain;
@@ -33,6 +34,8 @@ enum Verb {
     Crds,
     /// Print the objects that policies would make, without a cluster
     Render(render::Args),
+    /// Find faults in policies, or in a gateway's manifests that have none, without a cluster
+    Check(check::Args),
     /// Say what holds a gateway at its replica count
     Explain(explain::Args),
     /// List a policy's replica changes and their causes
@@ -67,6 +70,7 @@ pub fn main() -> ExitCode {
         Verb::Run(args) => block_on(run::run(args, &connection)),
         Verb::Crds => crds::run(),
         Verb::Render(args) => render::run(&args, &connection),
+        Verb::Check(args) => check::run(&args, &connection),
         Verb::Explain(args) => block_on(explain::run(args, &connection)),
         Verb::History(args) => block_on(history::run(args, &connection)),
         Verb::Override(args) => block_on(intervene::run(args, &connection)),

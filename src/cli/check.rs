@@ -1,0 +1,120 @@
+//! `check`: the findings that files can show, for a pull request.
+
+mod gateways;
+mod judge;
+mod report;
+mod sarif;
+
+use std::process::ExitCode;
+
+use clap::builder::PossibleValuesParser;
+use jiff::Timestamp;
+
+use self::report::{Entry, Report};
+use super::manifests::Files;
+use super::{Outcome, connection, output};
+use crate::api::schema::suggestion;
+use crate::plan::{Code, Severity};
+use crate::policy::Drain;
+use crate::policy::profile::Profile;
+use crate::policy::schedule::instant;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    files: Files,
+    #[arg(short, long, default_value = "text")]
+    output: Format,
+    /// The least severity that gives exit status 1
+    #[arg(long, default_value = "error", ignore_case = true, value_name = "SEVERITY")]
+    fail_on: Threshold,
+    /// Leave out the findings with this code. May be repeated
+    #[arg(long, value_delimiter = ',', value_name = "CODE")]
+    ignore: Vec<String>,
+    /// The time for schedules, such as 2027-01-04T09:00:00+01:00 [default: now]
+    #[arg(long, value_parser = instant, value_name = "TIME")]
+    at: Option<Timestamp>,
+    #[command(flatten)]
+    unmanaged: Unmanaged,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Workloads without a policy")]
+struct Unmanaged {
+    /// The Deployment or StatefulSet that is the gateway. May be repeated [default: told from the images]
+    #[arg(long, value_delimiter = ',', value_name = "NAME")]
+    target: Vec<String>,
+    /// Which gateway it is [default: told from the image]
+    #[arg(long, ignore_case = true, value_parser = PossibleValuesParser::new(Profile::names()))]
+    profile: Option<String>,
+    /// How long load balancers go on sending to a pod that is stopping
+    #[arg(long, default_value_t = Drain::DEFAULT.deregistration_seconds, value_name = "SECONDS")]
+    deregistration_seconds: u32,
+    /// How long the longest request takes
+    #[arg(long, default_value_t = Drain::DEFAULT.request_seconds, value_name = "SECONDS")]
+    request_seconds: u32,
+}
+
+#[derive(Clone, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+}
+
+#[derive(Clone, clap::ValueEnum)]
+enum Threshold {
+    Error,
+    Warning,
+    Info,
+    Never,
+}
+
+impl Threshold {
+    fn is_reached_by(&self, severity: Severity) -> bool {
+        match self {
+            Self::Error => severity >= Severity::Error,
+            Self::Warning => severity >= Severity::Warning,
+            Self::Info => true,
+            Self::Never => false,
+        }
+    }
+}
+
+pub fn run(args: &Args, flags: &connection::Flags) -> Outcome {
+    let ignored = args.ignore.iter().map(|code| ignorable(code.trim())).collect::<Result<Vec<_>, _>>()?;
+    let mut report = match args.files.try_read() {
+        Ok(documents) => judge::all(&documents, flags, &args.unmanaged, args.at.unwrap_or_else(Timestamp::now)),
+        Err(files) => Report { findings: files.into_iter().map(Entry::unreadable).collect(), ..Report::default() },
+    };
+    report.settle(&ignored);
+    output::print(&match args.output {
+        Format::Text => report.text(),
+        Format::Json => output::json(&report)?,
+        Format::Sarif => output::json(&sarif::log(&report))?,
+    })?;
+    if report.has_unusable_input() && !matches!(args.output, Format::Text) {
+        // The report usually goes to a file, and a CI log must still say why the step failed.
+        report
+            .findings
+            .iter()
+            .filter(|entry| report::is_unusable(entry.code))
+            .for_each(|entry| output::warn(&entry.headline()));
+    }
+    let fails = report.findings.iter().any(|entry| args.fail_on.is_reached_by(entry.severity));
+    Ok(ExitCode::from(if report.has_unusable_input() { 2 } else { u8::from(fails) }))
+}
+
+fn ignorable(written: &str) -> Result<Code, String> {
+    let names: Vec<String> = Code::ALL.iter().map(Code::to_string).collect();
+    match Code::ALL.iter().zip(&names).find(|(_, name)| name.eq_ignore_ascii_case(written)) {
+        Some((code, _)) if report::is_unusable(*code) => Err(format!("--ignore: {code} cannot be ignored")),
+        Some((code, _)) => Ok(*code),
+        None => {
+            let nearest = suggestion(written, names.iter().map(String::as_str));
+            let hint = if nearest.is_empty() { format!("; the codes are {}", names.join(", ")) } else { nearest };
+            Err(format!("--ignore: unknown code {written}{hint}"))
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Chooses what in the files is judged, and gathers the findings.
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+
+use super::report::{Checked, Entry, Report};
+use super::{Unmanaged, gateways};
+use crate::api::decode;
+use crate::api::meta::Meta;
+use crate::api::schema::suggestion;
+use crate::api::workload::{Container, Resources, Workload};
+use crate::cli::connection;
+use crate::cli::manifests::Document;
+use crate::cli::targets::{self, Inventory, Namespace, Placed};
+use crate::plan::unmanaged::{self, Gateway};
+use crate::plan::{Code, Finding, Object};
+use crate::policy::profile::{PROFILES, Profile};
+use crate::policy::{Drain, Policy};
+
+/// What holds for a policy whatever its target looks like.
+const TRUE_OF_ANY_TARGET: [Code; 8] = [
+    Code::TargetClaimed,
+    Code::HpaConflict,
+    Code::FloorAboveCeiling,
+    Code::LimitNotExpressible,
+    Code::BodyLimitBuffers,
+    Code::ScalesToZero,
+    Code::QuotaNotFound,
+    Code::NoHpaMetric,
+];
+
+/// Bounds the search for a misspelt name, which is made once for each policy.
+const MOST_NAMES_COMPARED: usize = 50;
+
+/// A workload, with its namespace.
+type Candidate<'a> = (&'a Namespace<'a>, &'a Placed<'a, Workload>);
+
+pub fn all(documents: &[Document], flags: &connection::Flags, options: &Unmanaged, now: Timestamp) -> Report {
+    let (inventory, mut report) = (Inventory::sort(documents, flags), Report::default());
+    for Placed { document, item: problem } in &inventory.problems {
+        let code = if targets::is_ours(&document.value) { Code::InvalidSpec } else { Code::UnusableInput };
+        let finding = code.finding(format!("{}: {problem}", targets::title(document)), "correct that field");
+        report.findings.push(Entry::new(finding, document, &problem.path));
+    }
+    for (name, home) in &inventory.namespaces {
+        for placed @ Placed { document, item: policy } in &home.policies {
+            let findings = match inventory.plan(name, policy, now) {
+                Some(plan) => plan.findings,
+                None => without_target(&inventory, name, home, policy, now),
+            };
+            report.checked.push(Checked::new(document, Some(policy.profile)));
+            report.add(findings, |finding| home.site(placed, finding));
+        }
+    }
+    // An object that could not be read may be the very policy, HPA or budget that a workload seems to lack.
+    if inventory.problems.is_empty() {
+        without_policy(&inventory, options, &mut report);
+    }
+    if report.checked.is_empty() && report.findings.is_empty() {
+        report.findings.push(Entry::of_no_file(Code::UnusableInput.finding(
+            "the files hold no GatewayScalingPolicy, no HPA, and no Deployment or StatefulSet that looks like a gateway",
+            "add the gateway's manifests with -f, or name its workload with --target",
+        )));
+    }
+    report
+}
+
+fn without_target(
+    inventory: &Inventory,
+    namespace: &str,
+    home: &Namespace,
+    policy: &Policy,
+    now: Timestamp,
+) -> Vec<Finding> {
+    let mut meta = Meta::default();
+    meta.name.clone_from(&policy.target_name);
+    let stand_in =
+        Workload { meta, kind: policy.target_kind, replicas: policy.standing_floor(), ..Workload::default() };
+    let mut findings = inventory.plan_on(namespace, home, policy, &stand_in, now).findings;
+    findings.retain(|finding| TRUE_OF_ANY_TARGET.contains(&finding.code));
+    findings.push(
+        not_in_files(home, &policy.target_kind.to_string(), &policy.target_name)
+            .at(Object::Policy, "spec.targetRef.name"),
+    );
+    findings
+}
+
+fn not_in_files(home: &Namespace, kind: &str, name: &str) -> Finding {
+    let names = home.workloads.keys().take(MOST_NAMES_COMPARED).map(|(_, known)| known.as_str());
+    Code::TargetNotInFiles.finding(
+        format!("{kind} {name} is not among the files for this namespace, so its pods and budgets are not checked"),
+        format!("add it with -f{}", suggestion(name, names.filter(|known| *known != name))),
+    )
+}
+
+fn without_policy<'a>(inventory: &'a Inventory<'a>, options: &Unmanaged, report: &mut Report) {
+    let is_given =
+        |profile: &&Profile| options.profile.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(profile.name));
+    let profile = PROFILES.iter().find(is_given);
+    let homes = || inventory.namespaces.values();
+    let candidates: Vec<Candidate> = homes().flat_map(unclaimed).collect();
+    let those = |test: &dyn Fn(&Namespace, &Workload) -> bool| -> Vec<Candidate> {
+        candidates.iter().copied().filter(|(home, placed)| test(home, &placed.item)).collect()
+    };
+    let mut chosen = match options.target.as_slice() {
+        [] => those(&|_, workload| gateways::is_gateway(workload, profile)),
+        names => those(&|_, workload| names.contains(&workload.meta.name)),
+    };
+    if chosen.is_empty() && options.target.is_empty() {
+        chosen = those(&|_, workload| gateways::has_container_of(workload, profile));
+    }
+    if chosen.is_empty() && options.target.is_empty() && report.checked.is_empty() {
+        // No gateway is known, so the user must mean what is autoscaled, or the only workload.
+        chosen = those(&|home, workload| candidates.len() == 1 || !home.autoscalers_on(workload).is_empty());
+        homes().for_each(|home| lone_autoscalers(home, report));
+    }
+    let names = || homes().flat_map(|home| home.workloads.keys()).map(|(_, name)| name.as_str());
+    for name in options.target.iter().filter(|name| !names().any(|known| known == *name)) {
+        let message = format!("--target: the files hold no Deployment or StatefulSet {name}");
+        let fix = format!("add it with -f{}", suggestion(name, names()));
+        report.findings.push(Entry::of_no_file(Code::UnusableInput.finding(message, fix)));
+    }
+    let drain =
+        Drain { deregistration_seconds: options.deregistration_seconds, request_seconds: options.request_seconds };
+    report.skipped = candidates.len().saturating_sub(chosen.len());
+    chosen.into_iter().for_each(|candidate| gateway(candidate, profile, drain, report));
+}
+
+/// The workloads that no policy names.
+fn unclaimed<'a>(home: &'a Namespace<'a>) -> Vec<Candidate<'a>> {
+    let claimed: HashSet<_> = home
+        .policies
+        .iter()
+        .map(|Placed { item, .. }| (item.target_kind.to_string(), item.target_name.clone()))
+        .collect();
+    home.workloads.iter().filter(|(key, _)| !claimed.contains(*key)).map(|(_, placed)| (home, placed)).collect()
+}
+
+/// The HPAs whose targets the files lack.
+fn lone_autoscalers(home: &Namespace, report: &mut Report) {
+    for Placed { document, item: hpa } in &home.autoscalers {
+        let target = &hpa.spec.scale_target_ref;
+        if !home.workloads.contains_key(&(target.kind.clone(), target.name.clone())) {
+            let mut findings = unmanaged::autoscaler(hpa);
+            let missing = not_in_files(home, &target.kind, &target.name);
+            findings.push(missing.at(Object::Autoscaler(hpa.meta.name.clone()), "spec.scaleTargetRef.name"));
+            report.checked.push(Checked::new(document, None));
+            report.add(findings, |finding| home.site_among(document, None, finding));
+        }
+    }
+}
+
+fn gateway((home, placed): Candidate, given: Option<&'static Profile>, drain: Drain, report: &mut Report) {
+    let Placed { document, item: target } = placed;
+    let (profile, proxy) = gateways::identify(target, given);
+    // The operator's cache has no use for these two, so a `Workload` leaves them out.
+    let pod = &document.value["spec"]["template"]["spec"];
+    let sidecars =
+        pod["initContainers"].as_array().into_iter().flatten().filter(|init| init["restartPolicy"] == "Always");
+    let sidecars: Vec<Container> = sidecars.filter_map(|sidecar| decode(sidecar.clone()).ok()).collect();
+    let pod_resources: Resources = decode(pod["resources"].clone()).unwrap_or_default();
+    let gateway = Gateway {
+        target,
+        profile,
+        proxy,
+        sidecars: &sidecars,
+        pod_resources: &pod_resources,
+        autoscalers: &home.autoscalers_on(target),
+        budgets: &home.budgets_on(target),
+        pods_under_budget: home.pods_under_budget(target),
+        drain,
+    };
+    report.checked.push(Checked::new(document, Some(profile)));
+    report.add(gateway.findings(), |finding| home.site_among(document, Some(document), finding));
+}
