@@ -5,6 +5,7 @@ mod alerts;
 mod balance;
 mod bench;
 mod calibrate;
+mod check;
 mod children;
 mod compatibility;
 mod control_plane;

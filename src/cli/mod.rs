@@ -1,6 +1,7 @@
 //! The command line: one file for each verb.
 
 mod calibrate;
+mod check;
 mod connection;
 mod crds;
 mod explain;
@@ -40,6 +41,8 @@ enum Verb {
     Import(import::Args),
     /// Find one replica's capacity in the results of a stepped load test
     Calibrate(calibrate::Args),
+    /// Find faults in policies, or in a gateway's manifests that have none, without a cluster
+    Check(check::Args),
     /// Say what holds a gateway at its replica count
     Explain(explain::Args),
     /// List a policy's replica changes and their causes
@@ -76,6 +79,7 @@ pub fn main() -> ExitCode {
         Verb::Render(args) => render::run(&args, &connection),
         Verb::Import(args) => import::run(&args, &connection),
         Verb::Calibrate(args) => calibrate::run(&args),
+        Verb::Check(args) => check::run(&args, &connection),
         Verb::Explain(args) => block_on(explain::run(args, &connection)),
         Verb::History(args) => block_on(history::run(args, &connection)),
         Verb::Override(args) => block_on(intervene::run(args, &connection)),
