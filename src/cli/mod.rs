@@ -9,6 +9,7 @@ mod manifests;
 mod output;
 mod render;
 mod run;
+mod table;
 mod targets;
 
 use std::process::ExitCode;

@@ -1,0 +1,225 @@
+//! Reads a CSV file as people and spreadsheets save it.
+
+use std::path::Path;
+
+use csv::{ReaderBuilder, StringRecord};
+use rust_decimal::Decimal;
+
+use super::manifests::{display_name, read_text};
+
+pub const MOST_BYTES: u64 = 64 << 20;
+const MOST_ROWS: usize = 2_000_000;
+const MOST_COLUMNS: usize = 1000;
+const MOST_TITLE_ROWS: usize = 50;
+const DELIMITERS: [u8; 3] = [b'\t', b';', b','];
+/// How exports spell a missing value, in lower case.
+const GAPS: [&str; 10] = ["", "-", "nan", "na", "n/a", "#n/a", "null", "none", "undefined", "\\n"];
+
+pub struct Table {
+    pub file: String,
+    /// As written, without the spaces around them.
+    pub names: Vec<String>,
+    /// Those below the header that are not empty.
+    pub rows: Vec<Row>,
+    header_line: u64,
+    delimiter: u8,
+}
+
+pub struct Row {
+    pub line: u64,
+    cells: StringRecord,
+}
+
+impl Row {
+    /// Empty past the end of a short row.
+    pub fn cell(&self, column: usize) -> &str {
+        self.cells.get(column).unwrap_or_default().trim()
+    }
+}
+
+/// A name in lower case with only its letters and digits, so that `Requests per_second` is `requestsPerSecond`.
+pub fn key(name: &str) -> String {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// The start of a cell, for a message.
+pub fn quoted(cell: &str) -> String {
+    format!(
+        "\"{}{}\"",
+        cell.chars().take(60).collect::<String>(),
+        if cell.chars().nth(60).is_some() { "..." } else { "" }
+    )
+}
+
+impl Table {
+    /// `is_header` gets the `key` of each cell of a row. `wanted` describes such a row, as in "a column named time".
+    pub fn read(path: &Path, wanted: &str, is_header: impl Fn(&[String]) -> bool) -> Result<Self, String> {
+        Self::parse(&display_name(path), &read_text(path, MOST_BYTES)?, wanted, is_header)
+    }
+
+    pub fn parse(file: &str, text: &str, wanted: &str, is_header: impl Fn(&[String]) -> bool) -> Result<Self, String> {
+        let headed = DELIMITERS.into_iter().filter_map(|delimiter| {
+            let mut rest = rows(text, delimiter);
+            let is_it = |row: &Row| is_header(&row.cells.iter().take(MOST_COLUMNS).map(key).collect::<Vec<_>>());
+            let header = rest.by_ref().take(MOST_TITLE_ROWS).find(is_it)?;
+            Some((header, delimiter, rest))
+        });
+        let Some((header, delimiter, rest)) = headed.max_by_key(|(header, ..)| header.cells.len()) else {
+            return Err(format!("{file}: none of the first {MOST_TITLE_ROWS} rows is a header with {wanted}"));
+        };
+        if header.cells.len() > MOST_COLUMNS {
+            return Err(format!("{file}:{}: more than the limit of {MOST_COLUMNS} columns", header.line));
+        }
+        let names = header.cells.iter().map(|name| name.trim().to_string()).collect();
+        let rows = rest.take(MOST_ROWS + 1).collect();
+        let table = Self { file: file.into(), names, rows, header_line: header.line, delimiter };
+        if table.rows.len() > MOST_ROWS {
+            return Err(format!("{file}: more than the limit of {MOST_ROWS} rows"));
+        }
+        let width = table.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        match table.rows.iter().find(|row| row.cells.iter().skip(width).any(|cell| !cell.trim().is_empty())) {
+            Some(row) => {
+                Err(table.problem(row, "more cells than the header has names; quote a value that holds the separator"))
+            }
+            None => Ok(table),
+        }
+    }
+
+    /// `cause`, with the file and line.
+    pub fn problem(&self, row: &Row, cause: impl std::fmt::Display) -> String {
+        format!("{}:{}: {cause}", self.file, row.line)
+    }
+
+    /// The column of the first of `names` that has one. It is an error if two columns have that name.
+    pub fn column(&self, names: &[&str]) -> Result<Option<usize>, String> {
+        for (name, wanted) in names.iter().map(|name| (name, key(name))) {
+            let mut found = self.names.iter().enumerate().filter(|(_, name)| key(name) == wanted);
+            match (found.next(), found.next()) {
+                (Some((column, _)), None) => return Ok(Some(column)),
+                (Some(_), Some(_)) => {
+                    return Err(format!("{}:{}: two columns are named {name}", self.file, self.header_line));
+                }
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    /// One for each row, and None for a gap. The whole column decides whether `,` or `.` marks decimals.
+    pub fn numbers(&self, column: usize) -> Result<Vec<Option<Decimal>>, String> {
+        let name = self.names.get(column).map_or("", String::as_str);
+        let problem =
+            |row: &Row, cause: &str| self.problem(row, format!("{name}: {} {cause}", quoted(row.cell(column))));
+        let shown =
+            self.rows.iter().find_map(|row| match (number(row.cell(column), '.'), number(row.cell(column), ',')) {
+                (Some(_), None) => Some(('.', row.line)),
+                (None, Some(_)) => Some((',', row.line)),
+                _ => None,
+            });
+        let read = |row: &Row| {
+            let cell = row.cell(column);
+            if GAPS.iter().any(|gap| cell.eq_ignore_ascii_case(gap)) {
+                return Ok(None);
+            }
+            match (number(cell, '.'), number(cell, ','), shown) {
+                (None, None, _) => Err(problem(row, "is not a number")),
+                (Some(value), _, Some(('.', _))) | (_, Some(value), Some((',', _))) => Ok(Some(value)),
+                (_, _, Some((mark, line))) => {
+                    Err(problem(row, &format!("does not mark decimals with \"{mark}\", as line {line} does")))
+                }
+                // Where dots group thousands, files are not separated by commas.
+                (Some(value), other, None)
+                    if other == Some(value) || (self.delimiter == b',' && !cell.contains(',')) =>
+                {
+                    Ok(Some(value))
+                }
+                _ => Err(problem(
+                    row,
+                    "is ambiguous: its separator may mark thousands or decimals; write it without a thousands separator, or with one more decimal",
+                )),
+            }
+        };
+        self.rows.iter().map(read).collect()
+    }
+}
+
+fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Row> {
+    let reader =
+        ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(text.as_bytes());
+    let (bytes, mut counted, mut line) = (text.as_bytes(), 0, 1);
+    // Text in memory, with rows of any length, gives the reader no way to fail.
+    let records = reader.into_records().map_while(Result::ok);
+    records.filter(|cells| cells.iter().any(|cell| !cell.trim().is_empty())).map(move |cells| {
+        // The reader's own line number is that of the blank lines before a row, and is one short after CRLF.
+        let start = cells.position().map_or(0, |position| position.byte() as usize);
+        while let Some(&byte) = bytes.get(counted).filter(|byte| counted < start || matches!(byte, b'\r' | b'\n')) {
+            counted += 1;
+            line += u64::from(byte == b'\n' || (byte == b'\r' && bytes.get(counted) != Some(&b'\n')));
+        }
+        Row { line, cells }
+    })
+}
+
+/// `cell`, if it is a number when `mark` sets off the decimals.
+fn number(cell: &str, mark: char) -> Option<Decimal> {
+    let (whole, fraction) = cell.split_once(mark).unwrap_or((cell, "0"));
+    let (sign, whole) =
+        whole.strip_prefix(['-', '\u{2212}']).map_or(("", whole.trim_start_matches('+')), |rest| ("-", rest));
+    let groups: Vec<&str> = whole.split([',', '.', ' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}']).collect();
+    if let [first, rest @ ..] = groups.as_slice()
+        && !rest.is_empty()
+        && (first.starts_with('0') || !(1..=3).contains(&first.len()) || rest.iter().any(|group| group.len() != 3))
+    {
+        return None;
+    }
+    let digits = groups.concat();
+    let plain = if cell.contains(mark) { format!("{sign}{digits}.{fraction}") } else { format!("{sign}{digits}") };
+    match plain.contains(['e', 'E']) {
+        true => plain.parse::<f64>().ok().and_then(|float| Decimal::try_from(float).ok()),
+        false => plain.parse().ok().filter(|_| !plain.contains('_') && plain.len() < 100),
+    }
+    .map(|value: Decimal| value.normalize())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn table(text: &str) -> Result<Table, String> {
+        Table::parse("t.csv", text, "a column named load", |keys| keys.iter().any(|key| key == "load"))
+    }
+
+    fn loads(text: &str) -> Result<String, String> {
+        let table = table(text)?;
+        let numbers = table.numbers(table.column(&["load"])?.ok_or("no column")?)?;
+        Ok(numbers.iter().map(|n| n.map_or("?".into(), |n| n.to_string())).collect::<Vec<_>>().join(" "))
+    }
+
+    #[test]
+    fn every_dialect_gives_the_same_numbers() {
+        for text in [
+            "step,load\n1,1234.5\n2,\n3,7",
+            "My test, Monday\r\n\r\nStep; LOAD \r\n1;1.234,5\r\n;\r\n2;NaN\r\n3;7\r\n",
+            "step\tload\n1\t1 234,50\n2\n3\t7e0\n",
+            "step,load,\n1,\"1,234.5\",\n2,n/a,\n3,+7,\n",
+        ] {
+            assert_eq!(loads(text).as_deref(), Ok("1234.5 ? 7"), "{text}");
+        }
+        assert_eq!(loads("a;load\n1;1,234\n2;0,5").as_deref(), Ok("1.234 0.5"));
+        assert_eq!(loads("a,load\n1,1.234").as_deref(), Ok("1.234"));
+    }
+
+    #[test]
+    fn problems_name_the_line_and_the_cause() {
+        for (text, expected) in [
+            ("a;load\r\n\r\n1;5\r\n2;1,234\r\n", "t.csv:4: load: \"1,234\" is ambiguous"),
+            ("a;load\n1;0,5\n2;0.5", "t.csv:3: load: \"0.5\" does not mark decimals with \",\", as line 2"),
+            ("a,load\n1,lots", "t.csv:2: load: \"lots\" is not a number"),
+            ("a,load\n1,2,5", "t.csv:2: more cells"),
+            ("load,Load\n1,2", "t.csv:1: two columns"),
+            ("a,b\n1,2", "t.csv: none of the first 50 rows is a header with a column named load"),
+        ] {
+            assert!(loads(text).is_err_and(|problem| problem.starts_with(expected)), "{:?}", loads(text));
+        }
+    }
+}
