@@ -13,6 +13,8 @@ mod plan;
 
 mod audit;
 
+mod sim;
+
 mod signals;
 
 mod operator;

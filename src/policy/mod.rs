@@ -33,7 +33,7 @@ use self::probe::{Probe, SignalId};
 use self::profile::Profile;
 use self::quota::{Quota, Share, Supply};
 use self::schedule::Schedule;
-pub use self::sections::{Drain, Fallback, ScaleToZero, Shedding, Spread};
+pub use self::sections::{DEFAULT_ZONES, Drain, Fallback, ScaleToZero, Shedding, Spread};
 use crate::api::spec::{DeletionPolicy, Mode, PolicySpec, TargetKind, TemplateMode};
 use crate::api::{Problem, crd};
 

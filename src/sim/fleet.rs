@@ -1,0 +1,100 @@
+//! The gateway's pods: starting, Ready, draining, or lost with their zone.
+
+use std::collections::VecDeque;
+use std::iter::repeat_n;
+
+use jiff::Timestamp;
+
+use super::{Setup, ZoneLoss};
+use crate::api::spec::TargetKind;
+use crate::policy::time::after;
+
+pub struct Fleet {
+    pub ready: u32,
+    /// They still count as replicas, until Kubernetes gives up on their nodes.
+    pub lost: u32,
+    /// When each will be Ready, and when each will be gone, soonest first.
+    starting: VecDeque<Timestamp>,
+    draining: VecDeque<Timestamp>,
+    coming_loss: Option<ZoneLoss>,
+    replacement: Option<Timestamp>,
+    startup_seconds: u32,
+    drain_seconds: u32,
+    reuses_names: bool,
+}
+
+impl Fleet {
+    pub fn new(setup: &Setup, ready: u32) -> Self {
+        let drain = setup.policy.drain.map(|drain| drain.deregistration_seconds.saturating_add(drain.request_seconds));
+        Self {
+            ready,
+            lost: 0,
+            starting: VecDeque::new(),
+            draining: VecDeque::new(),
+            coming_loss: setup.zone_loss,
+            replacement: None,
+            startup_seconds: setup.policy.capacity.startup_seconds,
+            // A quota has to bear the slowest drain.
+            drain_seconds: drain.unwrap_or_default().max(setup.target.grace_seconds()),
+            reuses_names: setup.target.kind == TargetKind::StatefulSet,
+        }
+    }
+
+    pub fn replicas(&self) -> u32 {
+        self.ready + self.lost + self.starting.len() as u32
+    }
+
+    pub fn draining(&self) -> usize {
+        self.draining.len()
+    }
+
+    /// All that run, and so cost money and use quotas.
+    pub fn running(&self) -> u32 {
+        self.ready.saturating_add((self.starting.len() + self.draining.len()) as u32)
+    }
+
+    pub fn advance(&mut self, now: Timestamp) {
+        if let Some(loss) = self.coming_loss.take_if(|loss| loss.time <= now) {
+            self.lost = self.ready.div_ceil(loss.zones.max(1));
+            self.ready -= self.lost;
+            self.replacement = Some(after(now, loss.replace_after_seconds));
+        }
+        if self.replacement.take_if(|time| *time <= now).is_some() {
+            let lost = std::mem::take(&mut self.lost);
+            self.start(lost, now);
+        }
+        while self.starting.pop_front_if(|time| *time <= now).is_some() {
+            self.ready += 1;
+        }
+        while self.draining.pop_front_if(|time| *time <= now).is_some() {}
+    }
+
+    /// Like a ReplicaSet, it removes the pods that are not Ready first.
+    pub fn scale(&mut self, replicas: u32, now: Timestamp) {
+        self.start(replicas.saturating_sub(self.replicas()), now);
+        for _ in replicas..self.replicas() {
+            if self.starting.pop_back().is_some() {
+                continue;
+            }
+            if self.lost > 0 {
+                self.lost -= 1;
+            } else {
+                self.ready -= 1;
+                self.draining.push_back(after(now, self.drain_seconds));
+            }
+        }
+        self.advance(now);
+    }
+
+    fn start(&mut self, pods: u32, now: Timestamp) {
+        if self.reuses_names {
+            self.draining.truncate(self.draining.len().saturating_sub(pods as usize));
+        }
+        self.starting.extend(repeat_n(after(now, self.startup_seconds), pods as usize));
+    }
+
+    pub fn next_change(&self) -> Option<Timestamp> {
+        let pods = self.starting.front().into_iter().chain(self.draining.front()).copied();
+        pods.chain(self.replacement).chain(self.coming_loss.map(|loss| loss.time)).min()
+    }
+}

@@ -1,0 +1,166 @@
+//! One sync of the HPA controller, made of the rules in `plan::pace` and `plan::sample`.
+
+use jiff::Timestamp;
+use rust_decimal::Decimal;
+
+use super::Feed;
+use super::fleet::Fleet;
+use crate::api::autoscaler::{Autoscaler, HpaMetric};
+use crate::api::record::{Evidence, MetricReading, Reason, ReasonKind};
+use crate::audit::Attribution;
+use crate::plan::envelope::{Envelope, Reasons};
+use crate::plan::pace::{Steps, Wishes};
+use crate::plan::sample::{PodCounts, Sample};
+use crate::policy::Policy;
+use crate::policy::amount::{display, fits, percent_of};
+use crate::policy::metric::Target;
+
+pub struct Hpa<'a> {
+    policy: &'a Policy,
+    /// As much of it as the operator reads.
+    pub object: Autoscaler,
+    wishes: Wishes,
+    steps: Steps,
+    /// A floor that kept the count above what the metrics want.
+    held_by: Option<(u32, Reason)>,
+}
+
+impl Feed<'_> {
+    /// None if it is unknown, or if it comes from pods and none is Ready.
+    pub(super) fn sample(&self, total: Option<Decimal>, fleet: &Fleet) -> Option<Sample> {
+        if self.metric.exists_without_pods() {
+            return Some(Sample { total: total?, pods: None });
+        }
+        // The operator asks only Ready pods. The HPA misses the others.
+        let silent = if self.metric.is_read_by_operator() { 0 } else { fleet.lost };
+        let pods = PodCounts { reporting: fleet.ready, silent };
+        Some(Sample { total: total.filter(|_| fleet.ready > 0)?, pods: Some(pods) })
+    }
+
+    pub(super) fn target_per_replica(&self) -> Decimal {
+        match self.metric.target {
+            Target::PerReplica(target) => target,
+            Target::Utilization(percent) => percent_of(self.request, percent),
+        }
+    }
+
+    fn reading(&self, total: Option<Decimal>, fleet: &Fleet) -> MetricReading {
+        let (mut sample, current) = (self.sample(total, fleet), fleet.replicas());
+        let (target, unit) = match self.metric.target {
+            Target::PerReplica(target) => (target, ""),
+            Target::Utilization(percent) => {
+                // The HPA cuts a utilization down to a whole percent.
+                let one_percent = percent_of(self.request, 1).saturating_mul(fleet.ready.into());
+                for Sample { total, .. } in sample.iter_mut() {
+                    *total = (u64::from(fits(*total, one_percent)) * u64::from(fleet.ready)).into();
+                }
+                (percent.into(), "%")
+            }
+        };
+        MetricReading {
+            name: self.metric.name.clone(),
+            value: sample.map(|sample| display(sample.per_replica(current)) + unit),
+            target: display(target) + unit,
+            proposal: sample.map(|sample| sample.proposal(target, current)),
+        }
+    }
+}
+
+impl<'a> Hpa<'a> {
+    /// One that has long stood at `replicas`, within `settled`.
+    pub fn new(policy: &'a Policy, settled: &Envelope, replicas: u32, now: Timestamp) -> Self {
+        let (mut object, mut wishes) = (Autoscaler::default(), Wishes::default());
+        object.spec.min_replicas = if policy.is_pinned() { replicas } else { settled.floor.replicas };
+        object.spec.max_replicas = settled.ceiling.replicas;
+        wishes.record(now, replicas, 0);
+        Self { policy, object, wishes, steps: Steps::default(), held_by: None }
+    }
+
+    /// The new count and its cause, if it changes.
+    pub fn sync<'f>(
+        &mut self,
+        envelope: &Envelope,
+        totals: impl Iterator<Item = (&'f Feed<'f>, Option<Decimal>)>,
+        fleet: &Fleet,
+        now: Timestamp,
+    ) -> Option<(u32, Attribution)> {
+        let (current, floor, is_pinned) = (fleet.replicas(), envelope.floor.replicas, self.policy.is_pinned());
+        if current == 0 {
+            self.show_blindness(false);
+            return None;
+        }
+        let bounded = current.min(if is_pinned { floor } else { envelope.ceiling.replicas }).max(floor);
+        let (count, why) = if bounded != current {
+            self.object.status.current_metrics.clear();
+            (bounded, self.jump(envelope, bounded > current))
+        } else if is_pinned {
+            return None;
+        } else {
+            let own = totals.filter(|(feed, _)| !feed.metric.is_read_by_operator());
+            self.follow(own.map(|(feed, total)| feed.reading(total, fleet)).collect(), envelope, current, now)?
+        };
+        let rules = &self.policy.behavior;
+        self.steps.record(now, current, count, rules.up.longest_period().max(rules.down.longest_period()));
+        Some((count, why))
+    }
+
+    fn jump(&self, envelope: &Envelope, upwards: bool) -> Attribution {
+        let own = self.policy.metrics.iter().filter(|metric| !metric.is_read_by_operator());
+        let reasons = Reasons::new(envelope, own.map(|metric| metric.name.clone()).collect());
+        match upwards {
+            true => Attribution::bound(&reasons.floor, reasons.floor_limited_by.as_ref(), Evidence::Observed),
+            false => Attribution::bound(&reasons.ceiling, reasons.ceiling_limited_by.as_ref(), Evidence::Observed),
+        }
+    }
+
+    fn follow(
+        &mut self,
+        metrics: Vec<MetricReading>,
+        envelope: &Envelope,
+        current: u32,
+        now: Timestamp,
+    ) -> Option<(u32, Attribution)> {
+        let is_blind = metrics.iter().any(|metric| metric.proposal.is_none());
+        self.show_blindness(is_blind);
+        let winner = metrics.iter().rev().max_by_key(|metric| metric.proposal)?;
+        let proposal = winner.proposal.filter(|proposal| !is_blind || *proposal >= current)?;
+
+        let (up, down, floor) = (&self.policy.behavior.up, &self.policy.behavior.down, &envelope.floor);
+        let least = self.wishes.within(up.window_seconds, now).fold(proposal, u32::min);
+        let most = self.wishes.within(down.window_seconds, now).fold(proposal, u32::max);
+        self.wishes.record(now, proposal, up.window_seconds.max(down.window_seconds));
+        let stabilized = current.max(least).min(most);
+        let highest = if envelope.holds_up { current } else { self.steps.highest(up, current, now) };
+        let lowest = if envelope.holds_down { current } else { self.steps.lowest(down, current, now) };
+        let count = stabilized.min(highest).min(envelope.ceiling.replicas).max(lowest).max(floor.replicas);
+
+        let released = self.held_by.clone().filter(|(held_at, _)| *held_at == current && count < current);
+        if stabilized < count && count == floor.replicas && floor.reason.kind != ReasonKind::RateLimit {
+            self.held_by = Some((count, floor.reason.clone()));
+        } else if proposal >= current {
+            self.held_by = None;
+        }
+        if count == current {
+            return None;
+        }
+        let limited_by = match count {
+            _ if count == proposal => None,
+            _ if count == stabilized => Some(ReasonKind::Stabilization.unnamed()),
+            _ if count > current && count == envelope.ceiling.replicas => Some(envelope.ceiling.reason.clone()),
+            _ if count == floor.replicas && !envelope.floor_is_easing => Some(floor.reason.clone()),
+            _ => Some(ReasonKind::RateLimit.unnamed()),
+        };
+        let (cause, remark) = match released {
+            Some((_, floor)) if floor.kind == ReasonKind::Schedule => (floor, " ended"),
+            Some((_, floor)) => (floor, " was lowered"),
+            None => (ReasonKind::Metric.named(&winner.name), ""),
+        };
+        Some((count, Attribution { cause, limited_by, evidence: Evidence::Observed, metrics, remark: remark.into() }))
+    }
+
+    /// The operator starts the fallback's clock when it sees an entry without a source.
+    fn show_blindness(&mut self, is_blind: bool) {
+        let entry = HpaMetric { external: (!is_blind).then(Box::default), ..HpaMetric::default() };
+        self.object.status.current_metrics = vec![entry];
+    }
+}

@@ -1,0 +1,103 @@
+//! What a replay adds up to.
+
+use std::ops::Range;
+
+use jiff::Timestamp;
+use rust_decimal::Decimal;
+
+use super::Load;
+use super::fleet::Fleet;
+use crate::audit::Change;
+use crate::plan::envelope::Envelope;
+use crate::policy::time::seconds_between;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Report {
+    pub overloads: Vec<Overload>,
+    /// The time for which a demand is unknown, and no other is over capacity.
+    pub unknown_seconds: u32,
+    /// Of all pods that run, starting and draining ones too.
+    pub pod_seconds: u64,
+    pub peak_pods: u32,
+    pub peak_replicas: u32,
+    pub trail: Vec<Change>,
+    /// Each lasts until the next.
+    pub levels: Vec<(Timestamp, Levels)>,
+}
+
+/// A stretch of time in which demand is above what the Ready pods carry.
+#[derive(Debug, PartialEq)]
+pub struct Overload {
+    pub during: Range<Timestamp>,
+    pub worst: Shortfall,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Shortfall {
+    pub dimension: String,
+    pub demand: Decimal,
+    pub capacity: Decimal,
+    /// The replicas that are missing, which makes dimensions comparable.
+    missing: Decimal,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Levels {
+    pub ready: u32,
+    pub floor: u32,
+    pub ceiling: u32,
+}
+
+impl Overload {
+    pub fn seconds(&self) -> u32 {
+        seconds_between(self.during.start, self.during.end)
+    }
+}
+
+impl Report {
+    pub fn over_capacity_seconds(&self) -> u32 {
+        self.overloads.iter().map(Overload::seconds).sum()
+    }
+
+    pub fn replica_hours(&self) -> f64 {
+        (self.pod_seconds as f64 / 36.0).round() / 100.0
+    }
+
+    /// Counts a stretch of time in which nothing changes.
+    pub(super) fn pass<'a>(
+        &mut self,
+        during: Range<Timestamp>,
+        demands: impl Iterator<Item = (&'a Load<'a>, Option<Decimal>)> + Clone,
+        fleet: &Fleet,
+        envelope: &Envelope,
+    ) {
+        let seconds = seconds_between(during.start, during.end);
+        self.pod_seconds += u64::from(fleet.running()) * u64::from(seconds);
+        self.peak_pods = self.peak_pods.max(fleet.running());
+        self.peak_replicas = self.peak_replicas.max(fleet.replicas());
+        let levels = Levels { ready: fleet.ready, floor: envelope.floor.replicas, ceiling: envelope.ceiling.replicas };
+        // At zero, the envelope's floor is only where the gateway would wake to.
+        let levels = if fleet.replicas() == 0 { Levels { floor: 0, ..levels } } else { levels };
+        if self.levels.last().is_none_or(|(_, last)| *last != levels) {
+            self.levels.push((during.start, levels));
+        }
+
+        let shortfalls = demands.clone().filter_map(|(load, demand)| {
+            let capacity = load.per_replica.saturating_mul(fleet.ready.into());
+            let demand = demand.filter(|demand| *demand > capacity)?;
+            let missing = demand.saturating_sub(capacity).checked_div(load.per_replica).unwrap_or(Decimal::MAX);
+            Some(Shortfall { dimension: load.name.into(), demand, capacity, missing })
+        });
+        match (shortfalls.max_by_key(|shortfall| shortfall.missing), self.overloads.last_mut()) {
+            (Some(worst), Some(last)) if last.during.end == during.start => {
+                last.during.end = during.end;
+                if worst.missing > last.worst.missing {
+                    last.worst = worst;
+                }
+            }
+            (Some(worst), _) => self.overloads.push(Overload { during, worst }),
+            (None, _) if demands.into_iter().any(|(_, demand)| demand.is_none()) => self.unknown_seconds += seconds,
+            (None, _) => {}
+        }
+    }
+}

@@ -1,0 +1,130 @@
+use super::report::Report;
+use super::*;
+use crate::policy::fixtures::{PLAIN_POD, at, deployment, policy};
+use crate::policy::time::{after, seconds_between};
+
+const START: &str = "2027-01-04T09:00Z";
+const SLOW_START: &str = "capacity: {perReplica: {inflightRequests: 300}, startupSeconds: 45}";
+const SCRAPED: &str = "metrics: [{name: m, scrape: {port: 80, series: s, type: Gauge}, dimension: inflightRequests}]";
+const GAP: i64 = -1;
+
+/// Each value for so many minutes.
+fn series(stretches: &[(i64, usize)]) -> Series {
+    let values = stretches.iter().flat_map(|(value, minutes)| std::iter::repeat_n(*value, *minutes));
+    let point = |(minute, value): (u32, i64)| (after(at(START), minute * 60), (value != GAP).then(|| value.into()));
+    Series::new(&(0..).zip(values).map(point).collect::<Vec<_>>(), None)
+}
+
+/// Every metric and guardrail reads `traffic`, of which a replica carries 300.
+fn run_with(sections: &str, traffic: &[(i64, usize)], zone_loss: Option<ZoneLoss>) -> Report {
+    let (policy, series) = (&policy(sections), &series(traffic));
+    replay(&Setup {
+        policy,
+        target: deployment(1, PLAIN_POD),
+        allowances: BTreeMap::new(),
+        metrics: policy.metrics.iter().map(|metric| Feed { metric, series, request: 300.into() }).collect(),
+        guardrails: policy.guardrails.iter().map(|rail| (rail, series)).collect(),
+        loads: vec![Load { name: "load", series, per_replica: 300.into() }],
+        start: at(START),
+        end: series.points().last().unwrap().0,
+        sync_seconds: 15,
+        replicas: None,
+        zone_loss,
+    })
+}
+
+fn run(sections: &str, traffic: &[(i64, usize)]) -> Report {
+    run_with(sections, traffic, None)
+}
+
+fn trail(report: &Report) -> Vec<String> {
+    let lines = report.trail.iter();
+    lines.map(|c| format!("{} {}->{} {}", seconds_between(at(START), c.time), c.from, c.to, c.message())).collect()
+}
+
+#[test]
+fn a_burst_is_over_capacity_while_pods_start_whoever_reads_the_metric() {
+    for metrics in ["", SCRAPED] {
+        let report = run(&format!("{SLOW_START}\n{metrics}"), &[(420, 1), (840, 9)]);
+        assert_eq!(report.trail.iter().map(|change| change.to).collect::<Vec<_>>(), [4]);
+        assert!(trail(&report)[0].ends_with("420 per replica, target 210"), "{:?}", trail(&report));
+        assert_eq!((report.over_capacity_seconds(), report.pod_seconds), (45, 2 * 60 + 4 * 540));
+    }
+}
+
+#[test]
+fn the_way_down_waits_for_the_window_and_pods_drain() {
+    let report = run("{}", &[(840, 1), (100, 9)]);
+    let expected = [
+        "345 4->3 metric inflight 25 per replica, target 210; wanted 1, limited by the scaling rate",
+        "405 3->2 metric inflight 33.333 per replica, target 210; wanted 1, limited by bounds minReplicas",
+    ];
+    assert_eq!(trail(&report), expected);
+    assert_eq!(report.pod_seconds, 2 * 600 + (345 + 30) + (405 + 30));
+}
+
+#[test]
+fn a_gap_holds_the_count_and_then_falls_back() {
+    for metrics in ["", SCRAPED] {
+        let report = run(&format!("fallback: {{afterSeconds: 600, replicas: 9}}\n{metrics}"), &[(840, 1), (GAP, 20)]);
+        assert_eq!(trail(&report), ["660 4->9 fallback"]);
+        assert_eq!((report.unknown_seconds, report.over_capacity_seconds()), (1200, 0));
+    }
+}
+
+#[test]
+fn missing_rows_are_a_gap_unless_it_is_allowed() {
+    let samples = [0, 60, 120, 240].map(|second| (after(at(START), second), Some(Decimal::ONE)));
+    let gaps = |max_gap| {
+        let series = Series::new(&samples, max_gap);
+        let gaps = series.points().iter().filter(|(_, value)| value.is_none());
+        gaps.map(|(time, _)| seconds_between(at(START), *time)).collect::<Vec<_>>()
+    };
+    assert_eq!((gaps(None), gaps(Some(120))), (vec![180, 300], vec![300]));
+}
+
+#[test]
+fn a_schedule_opens_early_and_is_named_when_it_ends() {
+    let schedule = "schedules: [{name: sale, start: '09:05', end: '09:10', minReplicas: 3}]";
+    let trail = trail(&run(&format!("{SLOW_START}\n{schedule}"), &[(100, 20)]));
+    assert_eq!(trail, ["255 2->3 schedule sale", "900 3->2 schedule sale ended; limited by bounds minReplicas"]);
+}
+
+#[test]
+fn pods_that_drain_count_against_a_quota() {
+    let sections = "quotas: [{name: db, limit: 6, perReplica: 1, overlap: None}]\ndrain: {requestSeconds: 115}\n\
+        behavior: {scaleDown: {stabilizationWindowSeconds: 0, policies: [{type: Pods, value: 9, periodSeconds: 1}]}}";
+    let report = run(sections, &[(1260, 1), (420, 1), (5000, 5)]);
+    let last = "180 2->6 metric inflight 2500 per replica, target 210; wanted 24, limited by quota db";
+    assert_eq!((report.peak_pods, trail(&report).last().unwrap().as_str()), (6, last));
+}
+
+#[test]
+fn a_guardrail_stops_the_climb() {
+    let rail = "guardrails: [{name: slow, prometheus: {query: q}, above: 1000, forSeconds: 30}]";
+    let peak = |sections| run(sections, &[(420, 1), (5000, 9)]).peak_replicas;
+    assert_eq!((peak(rail), peak("{}")), (6, 24));
+}
+
+#[test]
+fn an_idle_gateway_sleeps_and_wakes() {
+    let sections = "bounds: {minReplicas: 0, maxReplicas: 5}\nscaleToZero: {idleSeconds: 120}\n\
+        metrics: [{name: queue, external: {metric: q}, target: 100}]";
+    let report = run(&format!("{SLOW_START}\n{sections}"), &[(50, 1), (0, 5), (GAP, 2), (50, 2)]);
+    assert_eq!(trail(&report), ["180 1->0 idle", "480 0->1 wake by queue"]);
+    assert_eq!(report.over_capacity_seconds(), 45);
+}
+
+#[test]
+fn a_utilization_is_a_whole_percentage_of_the_request() {
+    let report = run("metrics: [{name: cpu, resource: {name: cpu}, utilization: 50}]", &[(300, 1), (605, 1)]);
+    assert_eq!(trail(&report), ["60 2->4 metric cpu 100% per replica, target 50%"]);
+}
+
+#[test]
+fn a_lost_zone_is_missing_until_its_pods_are_replaced() {
+    let loss = ZoneLoss { time: after(at(START), 60), zones: 3, replace_after_seconds: 300 };
+    let report = run_with(SLOW_START, &[(840, 10)], Some(loss));
+    assert_eq!((report.over_capacity_seconds(), report.trail.len()), (345, 0));
+    assert_eq!(report.levels.iter().map(|(_, levels)| levels.ready).collect::<Vec<_>>(), [4, 2, 4]);
+}
