@@ -9,8 +9,11 @@ mod manifests;
 mod output;
 mod render;
 mod run;
+mod simulate;
 mod table;
 mod targets;
+mod times;
+mod traffic;
 
 use std::process::ExitCode;
 
@@ -34,6 +37,8 @@ enum Verb {
     Crds,
     /// Print the objects that policies would make, without a cluster
     Render(render::Args),
+    /// Replay recorded traffic through a policy, without a cluster
+    Simulate(Box<simulate::Args>),
     /// Say what holds a gateway at its replica count
     Explain(explain::Args),
     /// List a policy's replica changes and their causes
@@ -68,6 +73,7 @@ pub fn main() -> ExitCode {
         Verb::Run(args) => block_on(run::run(args, &connection)),
         Verb::Crds => crds::run(),
         Verb::Render(args) => render::run(&args, &connection),
+        Verb::Simulate(args) => simulate::run(&args, &connection),
         Verb::Explain(args) => block_on(explain::run(args, &connection)),
         Verb::History(args) => block_on(history::run(args, &connection)),
         Verb::Override(args) => block_on(intervene::run(args, &connection)),

@@ -1,0 +1,115 @@
+//! Draws one demand against the capacity that a policy gave it, as SVG.
+
+use jiff::Timestamp;
+use plotters::prelude::*;
+use rust_decimal::Decimal;
+use rust_decimal::prelude::ToPrimitive;
+
+use super::Run;
+use super::thinning::{Step, staircases, thin};
+use crate::cli::Outcome;
+use crate::cli::output::printable;
+use crate::sim::Load;
+use crate::sim::report::Levels;
+
+const SIZE: (u32, u32) = (960, 380);
+const LEGEND_HEIGHT: u32 = 34;
+const BUCKETS: i64 = 420;
+const MOST_TICKS: i64 = 8;
+const DAY: i64 = 86_400;
+const TICK_SECONDS: [i64; 12] = [1, 5, 15, 60, 300, 900, 3600, 3 * 3600, 6 * 3600, DAY, 7 * DAY, 56 * DAY];
+const FONT: (&str, u32) = ("sans-serif", 16);
+// These stay apart with the common kinds of colour blindness.
+const DEMAND: RGBColor = RGBColor(30, 30, 30);
+const READY: RGBColor = RGBColor(0, 114, 178);
+const FLOOR: RGBColor = RGBColor(130, 210, 185);
+const CEILING: RGBColor = RGBColor(240, 190, 90);
+const OVERLOAD: RGBColor = RGBColor(213, 50, 0);
+
+fn float(amount: Decimal) -> f64 {
+    amount.to_f64().unwrap_or_default()
+}
+
+/// The top of the axis, which policies that are compared share. A distant ceiling must not flatten the rest.
+pub fn top(runs: &[Run], name: &str) -> f64 {
+    let (mut busiest, mut ceiling) = (0.0_f64, 0.0_f64);
+    for (run, load) in runs.iter().filter_map(|run| Some((run, run.setup.loads.iter().find(|load| load.name == name)?)))
+    {
+        let demand = load.series.points().iter().filter_map(|(_, value)| *value).max().unwrap_or_default();
+        let highest = run.report.levels.iter().map(|(_, levels)| levels.ceiling).max().unwrap_or_default();
+        let each = float(load.per_replica);
+        busiest = busiest.max(float(demand)).max(each * f64::from(run.report.peak_replicas.max(1)));
+        ceiling = ceiling.max(each * f64::from(highest));
+    }
+    1.1 * if ceiling > 2.5 * busiest { busiest } else { busiest.max(ceiling) }
+}
+
+pub fn svg(run: &Run, load: &Load, top: f64) -> Outcome<String> {
+    let (start, end) = (run.setup.start.as_second(), run.setup.end.as_second());
+    let width = ((end - start) / BUCKETS).max(1);
+    let capacity = |count: fn(&Levels) -> u32| -> Vec<Step> {
+        let amount = |levels| Some(f64::from(count(levels)) * float(load.per_replica)).filter(|amount| *amount <= top);
+        run.report.levels.iter().map(|(time, levels)| (time.as_second(), amount(levels))).collect()
+    };
+    let ceiling = capacity(|levels| levels.ceiling);
+    let demand =
+        load.series.points().iter().map(|(time, value)| (time.as_second().clamp(start, end), value.map(float)));
+    let overloads = run.report.overloads.iter().map(|overload| &overload.during);
+    let overloads =
+        overloads.flat_map(|during| [(during.start.as_second(), Some(top * 0.98)), (during.end.as_second(), None)]);
+    let ceiling_name = if ceiling.iter().all(|step| step.1.is_none()) { "ceiling (far above)" } else { "ceiling" };
+    // The later ones are drawn on top, and thinner, so that lines that coincide stay visible.
+    let lines = [
+        (ceiling_name, CEILING.stroke_width(5), ceiling),
+        ("floor", FLOOR.stroke_width(5), capacity(|levels| levels.floor)),
+        ("ready capacity", READY.stroke_width(2), capacity(|levels| levels.ready)),
+        ("demand", DEMAND.stroke_width(1), demand.collect()),
+        ("over capacity", OVERLOAD.stroke_width(10), overloads.collect()),
+    ];
+
+    let mut text = String::new();
+    {
+        let root = SVGBackend::with_string(&mut text, SIZE).into_drawing_area();
+        root.fill(&WHITE)?;
+        let (legend, area) = root.split_vertically(LEGEND_HEIGHT);
+        let (ticks, format) = ticks(start, end);
+        let mut builder = ChartBuilder::on(&area);
+        builder.margin_right(40).margin_top(6).x_label_area_size(48).y_label_area_size(76);
+        let mut chart = builder.build_cartesian_2d((start..end).with_key_points(ticks), 0.0..top)?;
+        let time = |second: &i64| Timestamp::from_second(*second).unwrap_or_default().strftime(format).to_string();
+        let mut mesh = chart.configure_mesh();
+        mesh.label_style(FONT).max_light_lines(0).bold_line_style(BLACK.mix(0.08)).y_labels(8);
+        mesh.x_label_formatter(&time).y_label_formatter(&short).x_desc("UTC").y_desc(printable(load.name)).draw()?;
+        for (x, (name, style, steps)) in (76..).step_by(172).zip(lines) {
+            for mut corners in staircases(&thin(&steps, width), end) {
+                // A moment would otherwise be less than a pixel wide.
+                if let [(from, _), (to, _)] = corners.as_mut_slice() {
+                    *to = (*to).max(*from + width);
+                }
+                chart.draw_series(LineSeries::new(corners, style))?;
+            }
+            legend.draw(&PathElement::new([(x, 18), (x + 24, 18)], style))?;
+            legend.draw(&Text::new(name, (x + 30, 12), FONT))?;
+        }
+        root.present()?;
+    }
+    Ok(text)
+}
+
+/// Round times, and how to write them.
+fn ticks(start: i64, end: i64) -> (Vec<i64>, &'static str) {
+    let step = TICK_SECONDS.into_iter().find(|step| (end - start) / step <= MOST_TICKS).unwrap_or(56 * DAY);
+    let ticks = (start.div_euclid(step)..=end.div_euclid(step)).map(|count| count * step).filter(|tick| *tick >= start);
+    let format = match step {
+        ..60 => "%H:%M:%S",
+        60..DAY => "%a %H:%M",
+        _ => "%a %-d %b",
+    };
+    (ticks.collect(), format)
+}
+
+fn short(value: &f64) -> String {
+    let units = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
+    let (unit, suffix) = units.into_iter().find(|(unit, _)| value >= unit).unwrap_or((1.0, ""));
+    format!("{}{suffix}", (value / unit * 1e6).round() / 1e6)
+}

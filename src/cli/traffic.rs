@@ -1,0 +1,188 @@
+//! Reads recorded traffic: a CSV file, or the saved answer to a Prometheus range query.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use jiff::Timestamp;
+use rust_decimal::Decimal;
+use serde::Deserialize;
+
+use super::manifests::{display_name, read_text};
+use super::table::{MOST_BYTES, Table, key, quoted};
+use super::times::Spelling;
+use crate::sim::series::{Point, Series};
+
+const TIME_NAMES: [&str; 5] = ["time", "timestamp", "datetime", "timeutc", "date"];
+
+#[derive(clap::Args)]
+pub struct Sources {
+    /// A CSV file or a saved Prometheus range query. NAME= names its only column. May be repeated
+    #[arg(long, required = true, value_name = "[NAME=]FILE")]
+    traffic: Vec<String>,
+    /// Rows that are further apart than this have a gap between them [default: 1.5 times the usual spacing]
+    #[arg(long, value_parser = super::simulate::positive_seconds, value_name = "DURATION")]
+    max_gap: Option<u32>,
+    #[command(flatten)]
+    spelling: Spelling,
+}
+
+/// What a column is for.
+#[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
+pub enum Use {
+    /// A guardrail's, which may be negative.
+    Level,
+    Total,
+}
+
+/// By the `key` of a name.
+pub type Wanted = BTreeMap<String, Use>;
+
+#[derive(Default)]
+pub struct Traffic {
+    series: BTreeMap<String, Series>,
+    /// Of every column, wanted or not.
+    pub names: Vec<String>,
+}
+
+/// A sample, and its line in a CSV file.
+type Placed = (Point, Option<u64>);
+
+impl Traffic {
+    pub fn get(&self, name: &str) -> Option<&Series> {
+        self.series.get(&key(name))
+    }
+}
+
+impl Sources {
+    /// Columns that are not `wanted` may hold anything. A series without a name takes `default_name`.
+    pub fn read(&self, wanted: &Wanted, default_name: Option<&str>) -> Result<Traffic, String> {
+        let mut traffic = Traffic::default();
+        for source in &self.traffic {
+            let named = source.split_once('=').filter(|_| !Path::new(source).exists());
+            let (name, path) = named.map_or((None, Path::new(source)), |(name, path)| (Some(name), Path::new(path)));
+            let (file, text) = (display_name(path), read_text(path, MOST_BYTES)?);
+            let columns = match text.trim_start().starts_with('{') {
+                true => range_query(&text, name, default_name).map_err(|cause| format!("{file}: {cause}"))?,
+                false => self.csv(&file, &text, name, wanted)?,
+            };
+            for (name, samples) in columns {
+                if let Some(purpose) = wanted.get(&key(&name)) {
+                    let series = Series::new(&in_order(&file, &name, samples, *purpose)?, self.max_gap);
+                    if traffic.series.insert(key(&name), series).is_some() {
+                        return Err(format!(
+                            "{file}: a second column or series is named {name}; give one total, as sum() does"
+                        ));
+                    }
+                }
+                traffic.names.push(name);
+            }
+        }
+        Ok(traffic)
+    }
+
+    fn csv(
+        &self,
+        file: &str,
+        text: &str,
+        name: Option<&str>,
+        wanted: &Wanted,
+    ) -> Result<Vec<(String, Vec<Placed>)>, String> {
+        let is_time = |key: &String| TIME_NAMES.contains(&key.as_str());
+        let is_header =
+            |keys: &[String]| keys.iter().any(is_time) && keys.iter().any(|key| !key.is_empty() && !is_time(key));
+        // A title such as "Date: Monday" looks like a header too, so one that names a wanted column goes first.
+        let names_wanted = |keys: &[String]| is_header(keys) && keys.iter().any(|key| wanted.contains_key(key));
+        let parse =
+            |test: &dyn Fn(&[String]) -> bool| Table::parse(file, text, "a column named time and one of values", test);
+        let table = parse(&names_wanted).or_else(|_| parse(&is_header))?;
+
+        let (time, date) = (table.column(&TIME_NAMES)?.unwrap_or_default(), table.column(&["date"])?);
+        let cells = table.rows.iter().map(|row| match (date, row.cell(time)) {
+            (Some(date), clock) if date != time && clock.find(':').is_some_and(|at| at <= 2) => {
+                format!("{} {clock}", row.cell(date))
+            }
+            (_, whole) => whole.into(),
+        });
+        let times = self.spelling.read(&cells.collect::<Vec<_>>()).map_err(|(index, cause)| {
+            table.rows.get(index).map_or(cause.clone(), |row| table.problem(row, format!("time: {cause}")))
+        })?;
+
+        let values = table.names.iter().enumerate().filter(|(_, name)| !name.is_empty() && !is_time(&key(name)));
+        if let Some(name) = name.filter(|_| values.clone().count() > 1) {
+            return Err(format!("{file}: {name}= is for a file with one column of values; name them in its header"));
+        }
+        let read = |(column, written): (usize, &String)| {
+            let name = name.unwrap_or(written);
+            let numbers = if wanted.contains_key(&key(name)) { table.numbers(column)? } else { Vec::new() };
+            let lines = table.rows.iter().map(|row| Some(row.line));
+            Ok((name.to_string(), times.iter().copied().zip(numbers).zip(lines).collect()))
+        };
+        values.map(read).collect()
+    }
+}
+
+fn in_order(file: &str, name: &str, mut samples: Vec<Placed>, purpose: Use) -> Result<Vec<Point>, String> {
+    let problem = |(_, line): &Placed, cause: String| {
+        Err(format!("{file}{}: {name}: {cause}", line.map(|line| format!(":{line}")).unwrap_or_default()))
+    };
+    samples.sort_by_key(|((time, _), _)| *time);
+    samples.dedup_by_key(|(point, _)| *point);
+    if let Some((_, second)) = samples.iter().zip(samples.iter().skip(1)).find(|(a, b)| a.0.0 == b.0.0) {
+        return problem(second, format!("a second value for {}; if clocks went back, pass --time-zone", second.0.0));
+    }
+    let is_negative =
+        |((_, value), _): &&Placed| purpose == Use::Total && value.is_some_and(|value| value < Decimal::ZERO);
+    if let Some(sample) = samples.iter().find(is_negative) {
+        return problem(sample, format!("the total at {} is negative; leave it empty if it is unknown", sample.0.0));
+    }
+    if samples.len() < 2 || samples.iter().all(|((_, value), _)| value.is_none()) {
+        return Err(format!("{file}: {name}: needs at least two times, and a value"));
+    }
+    Ok(samples.into_iter().map(|(point, _)| point).collect())
+}
+
+#[derive(Deserialize)]
+struct Answer {
+    error: Option<String>,
+    data: Option<Matrix>,
+}
+
+#[derive(Deserialize)]
+struct Matrix {
+    result: Vec<Range>,
+}
+
+#[derive(Deserialize)]
+struct Range {
+    #[serde(default)]
+    metric: BTreeMap<String, String>,
+    values: Vec<(f64, String)>,
+}
+
+fn range_query(
+    text: &str,
+    name: Option<&str>,
+    default_name: Option<&str>,
+) -> Result<Vec<(String, Vec<Placed>)>, String> {
+    let wrong = "not the answer to a Prometheus range query (/api/v1/query_range)";
+    let ranges = match serde_json::from_str(text).map_err(|error| format!("{wrong}: {error}"))? {
+        Answer { error: Some(error), .. } => return Err(format!("the query failed: {error}")),
+        Answer { data, .. } => data.ok_or(wrong)?.result,
+    };
+    if ranges.is_empty() {
+        return Err("the query found no series".into());
+    }
+    let sample = |(seconds, value): &(f64, String)| {
+        let time =
+            Timestamp::from_second(seconds.round() as i64).map_err(|_| format!("{seconds} is not a Unix time"))?;
+        let float: f64 = value.parse().map_err(|_| format!("{} at {time} is not a number", quoted(value)))?;
+        // NaN and infinities have no decimal form, and so are unknown.
+        Ok::<_, String>(((time, value.parse().ok().or(Decimal::try_from(float).ok())), None))
+    };
+    let read = |range: &Range| {
+        let name = name.or(range.metric.get("__name__").map(String::as_str)).or(default_name);
+        let name = name.ok_or("its series has no name; say what it holds with --traffic NAME=FILE")?;
+        Ok((name.to_string(), range.values.iter().map(sample).collect::<Result<_, _>>()?))
+    };
+    ranges.iter().map(read).collect()
+}
