@@ -13,7 +13,8 @@ const MOST_COLUMNS: usize = 1000;
 const MOST_TITLE_ROWS: usize = 50;
 const DELIMITERS: [u8; 3] = [b'\t', b';', b','];
 /// How exports spell a missing value, in lower case.
-const GAPS: [&str; 10] = ["", "-", "nan", "na", "n/a", "#n/a", "null", "none", "undefined", "\\n"];
+const GAPS: [&str; 14] =
+    ["", "-", "nan", "na", "n/a", "#n/a", "#div/0!", "inf", "+inf", "-inf", "null", "none", "undefined", "\\n"];
 
 pub struct Table {
     pub file: String,

@@ -13,6 +13,7 @@ use super::times::Spelling;
 use crate::sim::series::{Point, Series};
 
 const TIME_NAMES: [&str; 5] = ["time", "timestamp", "datetime", "timeutc", "date"];
+const SUMMARY_NAMES: [&str; 4] = ["total", "grand total", "sum", "average"];
 
 #[derive(clap::Args)]
 pub struct Sources {
@@ -94,9 +95,15 @@ impl Sources {
         let names_wanted = |keys: &[String]| is_header(keys) && keys.iter().any(|key| wanted.contains_key(key));
         let parse =
             |test: &dyn Fn(&[String]) -> bool| Table::parse(file, text, "a column named time and one of values", test);
-        let table = parse(&names_wanted).or_else(|_| parse(&is_header))?;
+        let mut table = parse(&names_wanted).or_else(|_| parse(&is_header))?;
 
         let (time, date) = (table.column(&TIME_NAMES)?.unwrap_or_default(), table.column(&["date"])?);
+        let width = table.names.len();
+        // Units, a repeated header and a spreadsheet's last row are not samples.
+        table.rows.retain(|row| {
+            (0..width).any(|column| row.cell(column).contains(char::is_numeric))
+                && !SUMMARY_NAMES.iter().any(|name| row.cell(time).eq_ignore_ascii_case(name))
+        });
         let cells = table.rows.iter().map(|row| match (date, row.cell(time)) {
             (Some(date), clock) if date != time && clock.find(':').is_some_and(|at| at <= 2) => {
                 format!("{} {clock}", row.cell(date))

@@ -24,7 +24,7 @@ const DEMAND: RGBColor = RGBColor(30, 30, 30);
 const READY: RGBColor = RGBColor(0, 114, 178);
 const FLOOR: RGBColor = RGBColor(130, 210, 185);
 const CEILING: RGBColor = RGBColor(240, 190, 90);
-const OVERLOAD: RGBColor = RGBColor(213, 50, 0);
+const OVERLOAD: RGBColor = RGBColor(255, 150, 140);
 
 fn float(amount: Decimal) -> f64 {
     amount.to_f64().unwrap_or_default()
@@ -56,7 +56,7 @@ pub fn svg(run: &Run, load: &Load, top: f64) -> Outcome<String> {
         load.series.points().iter().map(|(time, value)| (time.as_second().clamp(start, end), value.map(float)));
     let overloads = run.report.overloads.iter().map(|overload| &overload.during);
     let overloads =
-        overloads.flat_map(|during| [(during.start.as_second(), Some(top * 0.98)), (during.end.as_second(), None)]);
+        overloads.flat_map(|during| [(during.start.as_second(), Some(top)), (during.end.as_second(), None)]);
     let ceiling_name = if ceiling.iter().all(|step| step.1.is_none()) { "ceiling (far above)" } else { "ceiling" };
     // The later ones are drawn on top, and thinner, so that lines that coincide stay visible.
     let lines = [
@@ -64,7 +64,6 @@ pub fn svg(run: &Run, load: &Load, top: f64) -> Outcome<String> {
         ("floor", FLOOR.stroke_width(5), capacity(|levels| levels.floor)),
         ("ready capacity", READY.stroke_width(2), capacity(|levels| levels.ready)),
         ("demand", DEMAND.stroke_width(1), demand.collect()),
-        ("over capacity", OVERLOAD.stroke_width(10), overloads.collect()),
     ];
 
     let mut text = String::new();
@@ -80,12 +79,16 @@ pub fn svg(run: &Run, load: &Load, top: f64) -> Outcome<String> {
         let mut mesh = chart.configure_mesh();
         mesh.label_style(FONT).max_light_lines(0).bold_line_style(BLACK.mix(0.08)).y_labels(8);
         mesh.x_label_formatter(&time).y_label_formatter(&short).x_desc("UTC").y_desc(printable(load.name)).draw()?;
-        for (x, (name, style, steps)) in (76..).step_by(172).zip(lines) {
-            for mut corners in staircases(&thin(&steps, width), end) {
-                // A moment would otherwise be less than a pixel wide.
-                if let [(from, _), (to, _)] = corners.as_mut_slice() {
-                    *to = (*to).max(*from + width);
-                }
+        for corners in staircases(&thin(&overloads.collect::<Vec<_>>(), width), end) {
+            // A moment would otherwise be less than a pixel wide.
+            if let [(from, _), .., (to, _)] = corners[..] {
+                chart.draw_series([Rectangle::new([(from - width, 0.0), (to + width, top)], OVERLOAD.filled())])?;
+            }
+        }
+        legend.draw(&Rectangle::new([(76, 10), (100, 26)], OVERLOAD.filled()))?;
+        legend.draw(&Text::new("over capacity", (106, 12), FONT))?;
+        for (x, (name, style, steps)) in (248..).step_by(172).zip(lines) {
+            for corners in staircases(&thin(&steps, width), end) {
                 chart.draw_series(LineSeries::new(corners, style))?;
             }
             legend.draw(&PathElement::new([(x, 18), (x + 24, 18)], style))?;
