@@ -1,6 +1,7 @@
 //! Benchmarks. They print figures and judge no time. `make bench` runs them, one at a time, on a release build.
 
 mod history;
+mod simulate;
 
 use std::time::Duration;
 

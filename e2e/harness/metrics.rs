@@ -30,13 +30,15 @@ pub enum Reading {
     Each(String),
     /// A sum that the Ready pods share evenly.
     Total(f64),
+    /// A quantity that is asked for at each request, which waits for it.
+    Asked(Arc<dyn Fn() -> String + Send + Sync>),
 }
 
 impl Reading {
     /// What `pod` reports when `sharers` pods are Ready.
     fn of_pod(&self, pod: &Pod, sharers: usize) -> String {
         match self {
-            Self::Each(quantity) => quantity.clone(),
+            Self::Each(_) | Self::Asked(_) => self.whole(),
             // The HPA rounds thousandths up, which could ask for one replica too many.
             Self::Total(total) if is_ready(pod) => format!("{}m", (total * 1000.0 / sharers as f64).floor()),
             Self::Total(_) => "0".into(),
@@ -47,6 +49,7 @@ impl Reading {
         match self {
             Self::Each(quantity) => quantity.clone(),
             Self::Total(total) => total.to_string(),
+            Self::Asked(ask) => tokio::task::block_in_place(|| ask()),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -173,6 +173,19 @@ impl Scenario {
     pub fn set_total(&self, name: &str, total: impl Into<f64>) {
         let new = [(name.to_owned(), Reading::Total(total.into()))];
         self.cluster.metrics().update(&self.namespace, |readings| readings.extend(new));
+    }
+
+    /// Makes each request for an external metric wait for an answer, so that a test can go sync by sync.
+    pub fn intercept_metric(&self, name: &str) -> mpsc::Receiver<mpsc::Sender<u32>> {
+        let (requests, intercepted) = mpsc::channel();
+        let ask = move || {
+            let (answer, answered) = mpsc::channel::<u32>();
+            requests.send(answer).ok();
+            answered.recv().unwrap_or_default().to_string()
+        };
+        let new = [(name.to_owned(), Reading::Asked(Arc::new(ask)))];
+        self.cluster.metrics().update(&self.namespace, |readings| readings.extend(new));
+        intercepted
     }
 
     pub fn remove_metric(&self, name: &str) {

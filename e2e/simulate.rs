@@ -1,0 +1,184 @@
+//! `simulate`, run as a user would. It needs no cluster.
+
+use serde_json::{Value, json};
+
+use crate::fixtures;
+use crate::harness::crate_root;
+use crate::offline::{run_among, run_in};
+use crate::support::policy;
+
+/// 2027-01-14T15:00:00Z
+const START: i64 = 1_799_938_800;
+const GATEWAY: &str = "capacity: {perReplica: {requestsPerSecond: 1000}, startupSeconds: 45}
+metrics: [{name: rps, pods: {metric: requests}, dimension: requestsPerSecond}]
+quotas: [{name: db, limit: 400, perReplica: 20}]";
+const CLEAN: &str = "time,requestsPerSecond
+2027-01-14T15:00:00Z,1200.5
+2027-01-14T15:01:00Z,4200.25
+2027-01-14T15:02:00Z,
+2027-01-14T15:03:00Z,600
+2027-01-14T15:04:00Z,600
+";
+
+pub fn csv(column: &str, spacing: i64, values: impl Iterator<Item = u32>) -> String {
+    let time = |row: i64| jiff::Timestamp::from_second(START + row * spacing).unwrap();
+    let rows = (0..).zip(values).map(|(row, value)| format!("{},{value}\n", time(row)));
+    format!("time,{column}\n{}", rows.collect::<String>())
+}
+
+fn simulate(manifests: &str, traffic: &str, flags: &[&str]) -> (i32, String, String) {
+    let other = policy(&format!("{GATEWAY}\nbounds: {{minReplicas: 6, maxReplicas: 9}}"));
+    let files = [("p.yaml", manifests.as_bytes()), ("t.csv", traffic.as_bytes()), ("other.yaml", other.as_bytes())];
+    run_among(&files, &[&["simulate", "-f", "p.yaml", "--traffic", "t.csv"], flags].concat())
+}
+
+#[track_caller]
+pub fn report(manifests: &str, traffic: &str, flags: &[&str]) -> Value {
+    let (code, report, errors) = simulate(manifests, traffic, &[flags, &["-o", "json"]].concat());
+    assert_eq!(code, 0, "{errors}");
+    serde_json::from_str(&report).unwrap()
+}
+
+fn page(manifests: &str, traffic: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("page.html");
+    let (code, _, errors) = simulate(manifests, traffic, &["--html", path.to_str().unwrap()]);
+    assert_eq!(code, 0, "{errors}");
+    std::fs::read_to_string(path).unwrap()
+}
+
+#[test]
+fn the_figures_add_up() {
+    let result = &report(&policy(GATEWAY), CLEAN, &[])["policies"][0];
+    // Two pods for 1 min, seven for 2 min and one for 2 min, while six drain for 30 s.
+    let expected = json!({
+        "overCapacitySeconds": 45, "unknownSeconds": 60, "replicaHours": 0.35, "peakReplicas": 7, "changes": 2,
+        "quotas": [{"name": "db", "peakUse": 140.0, "available": 400.0}],
+    });
+    expected.as_object().unwrap().iter().for_each(|(name, value)| assert_eq!(&result[name], value, "{name}"));
+    let (_, text, _) = simulate(&policy(GATEWAY), CLEAN, &[]);
+    assert!(text.contains("2027-01-14T15:01:00Z   2 -> 7     metric rps 2100.125 per replica, target 700"), "{text}");
+}
+
+#[test]
+fn every_way_to_save_the_traffic_gives_the_same_report() {
+    let dated = |day: &str, suffix: &str| CLEAN.replace("2027-01-14T", day).replace('Z', suffix);
+    let values = [(0, "1200.5"), (60, "4200.25"), (120, "NaN"), (180, "600"), (240, "6e2")];
+    let series = json!({"metric": {}, "values": values.map(|(second, value)| (START + second, value))});
+    let newest_first: Vec<_> = CLEAN.lines().take(1).chain(CLEAN.lines().rev().take(5)).collect();
+    let variants = [
+        format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
+        CLEAN.replace(',', ";").replace('.', ","),
+        CLEAN.replace(',', "\t").replace("1200", "1,200"),
+        CLEAN.replace("time,requestsPerSecond", "\"TIME\", Requests per_second "),
+        format!("Date,Thursday\n\n{}", CLEAN.replace('\n', "\n,\n\n")),
+        CLEAN.replace("2027-01-14T15:02:00Z,\n", ""),
+        CLEAN.replace("requestsPerSecond", "rps,comment").replace("600", "600,calm"),
+        dated("14.01.2027 ", ""),
+        dated("1/14/2027 ", " PM").replace(" 15:", " 3:"),
+        dated("2027-01-14 ", "+01:00").replace(" 15:", " 16:"),
+        dated("2027-01-14,", "").replace("time", "date,time"),
+        newest_first.join("\n"),
+        CLEAN.replace("Second\n", "Second\n,req/s\n").replace(",\n", ",#DIV/0!\n") + "Total,6600.75",
+        json!({"status": "success", "data": {"resultType": "matrix", "result": [series]}}).to_string(),
+    ];
+    let expected = report(&policy(GATEWAY), CLEAN, &[]);
+    for variant in variants {
+        assert_eq!(report(&policy(GATEWAY), &variant, &[]), expected, "{variant}");
+    }
+    let local = dated("2027-01-14 ", "").replace(" 15:", " 16:");
+    assert_eq!(report(&policy(GATEWAY), &local, &["--time-zone", "Europe/Berlin"]), expected);
+}
+
+#[test]
+fn unusable_input_is_named_with_its_line_and_cause() {
+    let cases: [(String, &[&str], &str); 12] = [
+        (CLEAN.replace("2027-01-14T", "04/01/2027 "), &[], "t.csv:2: time: \"04/01/2027 15:00:00Z\" is ambiguous"),
+        ("time;rps\n2027-01-14;1,234".into(), &[], "t.csv:2: rps: \"1,234\" is ambiguous"),
+        (CLEAN.replace("4200.25", "many"), &[], "t.csv:3: requestsPerSecond: \"many\" is not a number"),
+        (
+            CLEAN.replace("4200.25", "-1"),
+            &[],
+            "t.csv:3: requestsPerSecond: the total at 2027-01-14T15:01:00Z is negative",
+        ),
+        (CLEAN.replace("15:01", "15:00"), &[], "t.csv:3: requestsPerSecond: a second value"),
+        (CLEAN.replace("PerSecond", "PerMinute"), &[], "metric rps has no column among requestsPerMinute"),
+        (CLEAN.replace("2027-01-14T15:04", "2029-01-14T15:04"), &[], "past the limit of 400 days"),
+        (String::new(), &[], "is a header with a column named time"),
+        (r#"{"status": "error", "error": "too many samples"}"#.into(), &[], "the query failed: too many samples"),
+        (format!("{{\"data\": {}", "[".repeat(100_000)), &[], "not the answer to a Prometheus range query"),
+        (CLEAN.into(), &["--lose-zone", "2030-01-01T00:00:00Z"], "--lose-zone is outside"),
+        (CLEAN.into(), &["--without", "cpu"], "has no metric cpu"),
+    ];
+    for (traffic, flags, expected) in cases {
+        let (code, report, errors) = simulate(&policy(GATEWAY), &traffic, flags);
+        assert!(code == 2 && report.is_empty() && errors.contains(expected), "{expected}: {code} {errors}");
+    }
+}
+
+#[test]
+fn a_threshold_fails_only_when_it_is_passed() {
+    let cases =
+        [("--max-over-capacity", "45s", "0"), ("--max-replica-hours", "0.35", "0.34"), ("--max-changes", "2", "1")];
+    for (flag, met, passed) in cases {
+        assert_eq!(simulate(&policy(GATEWAY), CLEAN, &[flag, met]).0, 0, "{flag}");
+        let (code, report, errors) = simulate(&policy(GATEWAY), CLEAN, &[flag, passed]);
+        assert!(code == 1 && report.contains("Changes") && errors.contains(flag), "{code} {errors}");
+    }
+}
+
+#[test]
+fn a_higher_floor_survives_the_loss_of_a_zone() {
+    let traffic = csv("rps", 60, std::iter::repeat_n(1300, 20));
+    let result =
+        report(&policy(GATEWAY), &traffic, &["--compare", "other.yaml", "--lose-zone", "2027-01-14T15:05:00Z"]);
+    assert_eq!([0, 1].map(|index| &result["policies"][index]["overCapacitySeconds"]), [345, 0]);
+}
+
+#[test]
+fn a_utilization_uses_the_request_of_the_target_if_it_is_there() {
+    let alone = policy("metrics: [{name: busy, resource: {name: cpu}, utilization: 50}]");
+    let peak = |manifests: &str| {
+        report(manifests, &csv("cpu", 60, [1, 1].into_iter()), &[])["policies"][0]["peakReplicas"].take()
+    };
+    assert_eq!([peak(&alone), peak(&format!("{}\n---\n{alone}", fixtures::deployment("web", 1)))], [2, 20]);
+}
+
+#[test]
+fn extreme_values_are_replayed_and_drawn() {
+    for value in ["0", "0.0000000000000000000000000001", "79228162514264337593543950335"] {
+        let traffic = format!("time,rps\n2027-01-14 15:00:00,{value}\n2027-01-14 15:00:01,{value}");
+        assert!(page(&policy(GATEWAY), &traffic).contains("</svg>"));
+    }
+}
+
+#[test]
+fn the_page_loads_nothing_and_text_stays_text() {
+    let name = "<img src=x>&";
+    let sections = format!(
+        "capacity: {{perReplica: {{'{name}': 9}}, startupSeconds: 9}}\nmetrics: [{{name: m, pods: {{metric: m}}, dimension: '{name}'}}]"
+    );
+    let page = page(&policy(&sections), &csv("m", 60, [1, 50].into_iter()));
+    assert_eq!(page.matches("&lt;img src=x&gt;&amp;").count(), 3, "the heading, the axis and the overload");
+    assert!(["<img", "<script", "<link", "href", "url("].iter().all(|markup| !page.contains(markup)));
+}
+
+#[test]
+fn the_plot_in_the_docs_is_current() {
+    let read = |path| std::fs::read_to_string(crate_root().join(path)).unwrap();
+    let page = page(&read("config/samples/simulate.yaml"), &read("config/samples/traffic.csv"));
+    let plot = &page[page.find("<svg").unwrap()..page.find("</figure>").unwrap()];
+    if std::env::var_os("UPDATE_PLOT").is_some() {
+        std::fs::write(crate_root().join("docs/plot.svg"), plot).unwrap();
+    }
+    assert!(read("docs/plot.svg") == plot, "docs/plot.svg is out of date: run this test with UPDATE_PLOT=1");
+}
+
+#[test]
+fn the_same_input_gives_the_same_output() {
+    let args = ["simulate", "-f", "config/samples/full.yaml", "--traffic", "config/samples/traffic.csv"];
+    let run = || run_in(&crate_root(), &[args.as_slice(), &["--without", "inflight,backlog", "--all"]].concat());
+    let first = run();
+    assert!(first.0 == 0 && first.1.contains("metric backlog is left out"), "{first:?}");
+    assert_eq!(run(), first);
+}
