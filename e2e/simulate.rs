@@ -177,7 +177,7 @@ fn the_plot_in_the_docs_is_current() {
 #[test]
 fn the_same_input_gives_the_same_output() {
     let args = ["simulate", "-f", "config/samples/full.yaml", "--traffic", "config/samples/traffic.csv"];
-    let run = || run_in(&crate_root(), &[args.as_slice(), &["--without", "inflight,backlog", "--all"]].concat());
+    let run = || run_in(crate_root(), &[args.as_slice(), &["--without", "inflight,backlog", "--all"]].concat());
     let first = run();
     assert!(first.0 == 0 && first.1.contains("metric backlog is left out"), "{first:?}");
     assert_eq!(run(), first);
