@@ -5,6 +5,7 @@ mod history;
 mod reaction;
 mod scale;
 mod scraping;
+mod simulate;
 mod usage;
 
 use std::time::Duration;

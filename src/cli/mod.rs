@@ -12,8 +12,11 @@ mod manifests;
 mod output;
 mod render;
 mod run;
+mod simulate;
 mod table;
 mod targets;
+mod times;
+mod traffic;
 
 use std::process::ExitCode;
 
@@ -43,6 +46,8 @@ enum Verb {
     Calibrate(calibrate::Args),
     /// Find faults in policies, or in a gateway's manifests that have none, without a cluster
     Check(check::Args),
+    /// Replay recorded traffic through a policy, without a cluster
+    Simulate(Box<simulate::Args>),
     /// Say what holds a gateway at its replica count
     Explain(explain::Args),
     /// List a policy's replica changes and their causes
@@ -80,6 +85,7 @@ pub fn main() -> ExitCode {
         Verb::Import(args) => import::run(&args, &connection),
         Verb::Calibrate(args) => calibrate::run(&args),
         Verb::Check(args) => check::run(&args, &connection),
+        Verb::Simulate(args) => simulate::run(&args, &connection),
         Verb::Explain(args) => block_on(explain::run(args, &connection)),
         Verb::History(args) => block_on(history::run(args, &connection)),
         Verb::Override(args) => block_on(intervene::run(args, &connection)),
