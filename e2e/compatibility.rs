@@ -26,7 +26,13 @@ const STORED: [(Kind, &str); 7] = [
 ];
 
 /// The verbs whose JSON is kept. An argument with a dot is a file of the release.
-const COMMANDS: &[&[&str]] = &[&["history", "edge"], &["explain", "edge"], &["render", "-f", "manifests.yaml"]];
+const COMMANDS: &[&[&str]] = &[
+    &["history", "edge"],
+    &["explain", "edge"],
+    &["render", "-f", "manifests.yaml"],
+    &["check", "-f", "manifests.yaml"],
+    &["simulate", "-f", "manifests.yaml", "--traffic", "traffic.csv"],
+];
 
 struct Release {
     version: String,

@@ -47,11 +47,13 @@ loadShedding: {{}}"
     assert!(operator.terminate().success());
 
     write("manifests.yaml", &manifests);
+    write("traffic.csv", "time,backlog\n2027-01-04T09:00:00Z,20\n2027-01-04T09:05:00Z,90\n2027-01-04T09:10:00Z,20\n");
     write("crds.yaml", &outcome(&s.gatescale(&["crds"])).unwrap());
     for (kind, resource) in STORED {
         write(&format!("{resource}.json"), &format!("{:#}\n", json!(s.list(kind))));
     }
     for command in COMMANDS {
-        write(&format!("{}.json", command[0]), &format!("{:#}\n", release.output(&s, command)));
+        let printed = format!("{:#}\n", release.output(&s, command));
+        write(&format!("{}.json", command[0]), &printed.replace(release.path("").to_str().unwrap(), ""));
     }
 }

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::harness::install::Helm;
 use crate::harness::process::outcome;
 use crate::harness::{Scenario, crate_root, tools};
 
@@ -52,7 +53,7 @@ impl Tool {
     }
 
     fn helm(self, s: &Scenario, args: &[&str], values: &Value) -> Result<String, String> {
-        let package = if self == Self::Helm3 { "kubernetes-helm=3.19.0" } else { "kubernetes-helm=4.2.0" };
-        outcome(&s.run(&tools::program(package, "helm"), args, &values.to_string()))
+        let helm = if self == Self::Helm3 { Helm::V3 } else { Helm::V4 };
+        outcome(&s.run(&helm.program(), args, &values.to_string()))
     }
 }

@@ -1,11 +1,7 @@
 //! Reads a CSV file as people and spreadsheets save it.
 
-use std::path::Path;
-
 use csv::{ReaderBuilder, StringRecord};
 use rust_decimal::Decimal;
-
-use super::manifests::{display_name, read_text};
 
 pub const MOST_BYTES: u64 = 64 << 20;
 const MOST_ROWS: usize = 2_000_000;
@@ -54,10 +50,6 @@ pub fn quoted(cell: &str) -> String {
 
 impl Table {
     /// `is_header` gets the `key` of each cell of a row. `wanted` describes such a row, as in "a column named time".
-    pub fn read(path: &Path, wanted: &str, is_header: impl Fn(&[String]) -> bool) -> Result<Self, String> {
-        Self::parse(&display_name(path), &read_text(path, MOST_BYTES)?, wanted, is_header)
-    }
-
     pub fn parse(file: &str, text: &str, wanted: &str, is_header: impl Fn(&[String]) -> bool) -> Result<Self, String> {
         let headed = DELIMITERS.into_iter().filter_map(|delimiter| {
             let mut rest = rows(text, delimiter);
