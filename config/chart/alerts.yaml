@@ -27,11 +27,13 @@ groups:
         annotations:
           summary: "The policy is not Ready. Run: gatescale explain -n {{ $labels.namespace }} {{ $labels.policy }}"
       - alert: GatescaleAtCeiling
-        # A pinned count is at its ceiling on purpose.
+        # Equal bounds may be on purpose. They count only if a metric that the operator reads asks for more.
         expr: |
           max by (namespace, policy) (
             gatescale_policy_replicas >= gatescale_policy_ceiling_replicas > gatescale_policy_floor_replicas
           )
+          or max by (namespace, policy) (gatescale_policy_metric_proposal_replicas)
+            > max by (namespace, policy) (gatescale_policy_ceiling_replicas)
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -91,6 +91,23 @@ tests:
             exp_annotations:
               summary: "The gateway cannot grow. Run: gatescale explain -n shop edge"
 
+  - name: the ceiling binds a metric that the operator reads, which has raised the floor to it
+    interval: 1m
+    input_series:
+      - {series: 'gatescale_policy_replicas{namespace="shop",policy="edge"}', values: 9+0x20}
+      - {series: 'gatescale_policy_floor_replicas{namespace="shop",policy="edge"}', values: 9+0x20}
+      - {series: 'gatescale_policy_ceiling_replicas{namespace="shop",policy="edge"}', values: 9+0x20}
+      - {series: 'gatescale_policy_metric_proposal_replicas{namespace="shop",policy="edge",metric="rps"}', values: 12+0x20}
+      - {series: 'gatescale_policy_ceiling_replicas{namespace="shop",policy="calm"}', values: 4+0x20}
+      - {series: 'gatescale_policy_metric_proposal_replicas{namespace="shop",policy="calm",metric="rps"}', values: 4+0x20}
+    alert_rule_test:
+      - alertname: GatescaleAtCeiling
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, policy: edge}
+            exp_annotations:
+              summary: "The gateway cannot grow. Run: gatescale explain -n shop edge"
+
   - name: only a hold on scale-up alerts
     interval: 1m
     input_series:
