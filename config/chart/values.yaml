@@ -7,6 +7,7 @@ replicas: 2
 resources:
   requests: {cpu: 20m, memory: 64Mi}
   limits: {memory: 512Mi}
+ipv6: false
 extraArgs: []
 
 watchNamespaces: []

@@ -44,7 +44,7 @@ spec:
           args:
             - run
             - --leader-elect
-            - --listen=0.0.0.0:8080
+            - --listen={{ if .Values.ipv6 }}[::]{{ else }}0.0.0.0{{ end }}:8080
             {{- with .Values.watchNamespaces }}
             - --namespace={{ join "," . }}
             {{- if not $.Values.clusterAccess }}
