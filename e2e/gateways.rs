@@ -8,7 +8,7 @@ use crate::harness::process::outcome;
 use crate::harness::{Kind, Scenario, crate_root, tools};
 use crate::support::{named_policy, yaml};
 
-/// A chart's file prefix, its profile, and its `result` with that profile and as `Generic`.
+/// A chart's file prefix, its profile, and its `result` with that profile and then as `Generic`, which keeps what suffices.
 const CHARTS: [[&str; 4]; 6] = [
     [
         "apisix",
@@ -19,14 +19,14 @@ const CHARTS: [[&str; 4]; 6] = [
     [
         "traefik",
         "Traefik",
-        "container traefik, sleep 25, grace 60: DrainLimitTooShort MissingResourceRequest",
-        "container traefik, sleep 35, grace 70: MissingResourceRequest DrainLimitUnknown",
+        "container traefik, sleep 0, grace 60: TemplateFieldOwned DrainLimitTooShort MissingResourceRequest",
+        "container traefik, sleep 0, grace 60: TemplateFieldOwned MissingResourceRequest DrainLimitUnknown",
     ],
     [
         "kong",
         "Kong",
         "container proxy, sleep 0, grace 50: DrainLimitTooShort MissingResourceRequest",
-        "container proxy, sleep 0, grace 35: MissingResourceRequest DrainLimitUnknown HookWaitUnknown",
+        "container proxy, sleep 0, grace 50: MissingResourceRequest DrainLimitUnknown HookWaitUnknown",
     ],
     [
         "ingress-nginx",

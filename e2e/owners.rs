@@ -79,8 +79,8 @@ fn deploys_go_through(tool: Tool) {
     wait_template(&s, "gateway", 1, 15, 45);
     tool.deploy(&s, &json!({"container": "gateway", "terminationGracePeriodSeconds": 40}));
     if tool.is_server_side() {
-        wait_template(&s, "gateway", 1, 10, 40);
-        assert!(s.wait_finding("TemplateFieldOwned").contains("terminationGracePeriodSeconds: 45"));
+        wait_template(&s, "gateway", 1, 15, 40);
+        assert_eq!(pasted(&s.wait_finding("TemplateFieldOwned"))["terminationGracePeriodSeconds"], 45);
     } else {
         wait_template(&s, "gateway", 1, 15, 45);
     }
@@ -125,7 +125,7 @@ fn an_owner_that_keeps_reverting_is_named_after_two_tries_and_a_restart_changes_
     tool.deploy(&s, &values);
     let finding = s.wait_finding("TemplateReverted");
     assert!(finding.contains("argocd-controller twice undid"), "{finding}");
-    let writes = deployment_writes(&s);
+    let before = rollouts(&s);
 
     drop(operator);
     let _operator = s.operator();
@@ -137,19 +137,45 @@ fn an_owner_that_keeps_reverting_is_named_after_two_tries_and_a_restart_changes_
     wait_cleared(&s, "TemplateReverted");
     assert_eq!(s.status()["findingCodes"], json!(["DrainLimitUnknown"]));
     wait_template(&s, "proxy", 1, 35, 70);
-    assert_eq!(deployment_writes(&s), writes);
+    assert_eq!(rollouts(&s), before + 1);
 }
 
 #[test]
 fn a_server_side_appliers_grace_period_is_never_forced() {
     let (s, _operator) = installed(Tool::Helm4, &json!({"terminationGracePeriodSeconds": 40}), SECTIONS);
-    wait_template(&s, "proxy", 1, 10, 40);
+    wait_template(&s, "proxy", 1, 15, 40);
     assert!(s.wait_finding("TemplateFieldOwned").contains("helm declares 40 s"));
 
     Tool::Helm4.deploy(&s, &json!({"terminationGracePeriodSeconds": 40, "tag": 2}));
 
-    wait_template(&s, "proxy", 2, 10, 40);
+    wait_template(&s, "proxy", 2, 15, 40);
     assert_eq!(rollouts(&s), 3);
+}
+
+/// Traefik's chart renders one.
+#[test]
+fn a_null_lifecycle_in_the_manifest_gets_a_finding_or_a_sleep_that_lasts() {
+    let values = json!({"nulls": ["lifecycle"]});
+    let (s, _operator) = installed(Tool::Argo, &values, SECTIONS);
+    let finding = s.wait_finding("TemplateFieldOwned");
+    assert_eq!(s.pod_template("web")["containers"][0]["lifecycle"], Value::Null);
+    Tool::Argo.deploy(&s, &pasted(&finding));
+    wait_cleared(&s, "TemplateFieldOwned");
+    wait_template(&s, "proxy", 1, 15, 45);
+
+    let (s, _operator) = installed(Tool::Helm4, &values, SECTIONS);
+    wait_template(&s, "proxy", 1, 15, 45);
+    Tool::Helm4.deploy(&s, &json!({"nulls": ["lifecycle"], "tag": 2}));
+    wait_template(&s, "proxy", 2, 15, 45);
+    assert_eq!(rollouts(&s), 3);
+}
+
+#[test]
+fn a_null_replica_count_is_reported_too() {
+    for tool in [Tool::Helm3, Tool::Helm4, Tool::Kubectl] {
+        let (s, _operator) = installed(tool, &json!({"nulls": ["replicas"]}), "{}");
+        s.wait_finding("ReplicasInGit");
+    }
 }
 
 #[test]

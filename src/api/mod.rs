@@ -7,6 +7,7 @@ pub mod behavior;
 pub mod budget;
 pub mod config_map;
 pub mod crd;
+mod declared;
 pub mod kind;
 pub mod meta;
 pub mod metric;

@@ -13,6 +13,8 @@ use super::signal::{FallbackSpec, GuardrailSpec, ScaleToZeroSpec};
 use super::status::PolicyStatus;
 use super::{Amount, MAX_REPLICAS, NAME_PATTERN};
 
+pub const MAX_METRICS: usize = 16;
+
 pub type Amounts = BTreeMap<String, Amount>;
 
 /// What one replica can carry, what its downstreams can bear, and when the gateway is busy.
@@ -57,7 +59,7 @@ pub struct PolicySpec {
     /// The least and the most replicas.
     pub bounds: BoundsSpec,
     /// What to scale on. Each metric proposes a count, and the largest wins.
-    #[schemars(length(min = 1, max = 16), extend("x-kubernetes-list-type" = "atomic"))]
+    #[schemars(length(min = 1, max = MAX_METRICS), extend("x-kubernetes-list-type" = "atomic"))]
     pub metrics: Vec<MetricSpec>,
     /// How fast the count may change, as in an HPA. It also paces a floor or ceiling that comes down.
     pub behavior: Option<BehaviorSpec>,

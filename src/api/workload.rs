@@ -1,11 +1,11 @@
 //! What we read of a Deployment or StatefulSet.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::core::DynamicObject;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
+use super::declared::Declared;
 use super::meta::{Labels, Meta};
 use super::spec::TargetKind;
 use super::{Amount, Problem, decode};
@@ -13,6 +13,8 @@ use super::{Amount, Problem, decode};
 pub const REPLICAS_FIELD: &str = "spec.replicas";
 pub const TEMPLATE_FIELD: &str = "spec.template";
 pub const GRACE_FIELD: &str = "spec.template.spec.terminationGracePeriodSeconds";
+pub const HOOK_FIELD: &str = "spec.template.spec.containers.*.lifecycle.preStop";
+pub const SPREAD_FIELD: &str = "spec.template.spec.topologySpreadConstraints.*";
 pub const DEFAULT_GRACE_SECONDS: u32 = 30;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,15 +22,12 @@ pub struct Workload {
     pub meta: Meta,
     pub kind: TargetKind,
     pub replicas: u32,
-    /// The manifest is known to set `spec.replicas`.
-    pub declares_replicas: bool,
-    /// The containers whose preStop hook a server-side applier declares.
-    pub applied_hooks: Vec<String>,
-    /// The topology keys of the spread constraints that one declares.
-    pub applied_spread: Vec<String>,
+    pub declared: Declared,
     pub selector: LabelSelector,
     /// None where pods are replaced without overlap.
     pub max_surge: Option<IntOrString>,
+    /// How many pods a rollout may stop before it has replaced any.
+    pub max_unavailable: IntOrString,
     pub pod_labels: Labels,
     /// The pod annotations that configure a gateway's proxy.
     pub proxy_config: Option<String>,
@@ -156,6 +155,8 @@ struct WireSpec {
     selector: LabelSelector,
     #[serde(default)]
     strategy: Strategy,
+    #[serde(default, rename = "updateStrategy")]
+    update_strategy: Strategy,
     template: Template,
 }
 
@@ -170,6 +171,7 @@ struct Strategy {
 #[serde(rename_all = "camelCase")]
 struct RollingUpdate {
     max_surge: Option<IntOrString>,
+    max_unavailable: Option<IntOrString>,
 }
 
 #[derive(Deserialize)]
@@ -186,40 +188,31 @@ struct TemplateMeta {
     annotations: Labels,
 }
 
-/// The `key` of each entry in one of the pod's lists, where a server-side applier owns the part at `pointer`.
-fn applied_entries(meta: &ObjectMeta, list: &str, key: &str, pointer: &str) -> Vec<String> {
-    let appliers = meta.managed_fields.iter().flatten().filter(|entry| entry.operation.as_deref() == Some("Apply"));
-    let path = format!("/f:spec/f:template/f:spec/f:{list}");
-    let entries = appliers.filter_map(|entry| entry.fields_v1.as_ref()?.0.pointer(&path)?.as_object()).flatten();
-    let keys = entries.filter(|(_, owned)| owned.pointer(pointer).is_some()).filter_map(|(id, _)| {
-        Some(serde_json::from_str::<Value>(id.strip_prefix("k:")?).ok()?.get(key)?.as_str()?.to_owned())
-    });
-    keys.collect()
-}
-
 impl Workload {
     pub fn read(kind: TargetKind, object: DynamicObject) -> Result<Self, Problem> {
-        let meta = Meta::read(&object.metadata, &[REPLICAS_FIELD, TEMPLATE_FIELD, GRACE_FIELD]);
+        let fields = [REPLICAS_FIELD, TEMPLATE_FIELD, GRACE_FIELD, HOOK_FIELD, SPREAD_FIELD];
+        let (meta, declared) = (Meta::read(&object.metadata, &fields), Declared::read(&object));
         let Wire { mut spec, status } = decode(object.data)?;
-        let last_applied = object.metadata.annotations.as_ref().and_then(|annotations| {
-            serde_json::from_str::<Value>(annotations.get("kubectl.kubernetes.io/last-applied-configuration")?).ok()
-        });
-        let declares_replicas = match last_applied {
-            Some(manifest) => manifest["spec"]["replicas"].is_number(),
-            None => meta.uid.is_empty() && spec.replicas.is_some(),
+        let percent = |percent: u32| IntOrString::String(format!("{percent}%"));
+        let (max_surge, max_unavailable) = match (kind, spec.strategy, spec.update_strategy) {
+            (TargetKind::Deployment, strategy, _) if strategy.r#type == "Recreate" => (None, percent(100)),
+            (TargetKind::Deployment, Strategy { rolling_update: update, .. }, _) => {
+                (Some(update.max_surge.unwrap_or(percent(25))), update.max_unavailable.unwrap_or(percent(25)))
+            }
+            (TargetKind::StatefulSet, _, strategy) if strategy.r#type == "OnDelete" => (None, IntOrString::Int(0)),
+            (TargetKind::StatefulSet, _, strategy) => {
+                (None, strategy.rolling_update.max_unavailable.unwrap_or(IntOrString::Int(1)))
+            }
         };
-        let surges = kind == TargetKind::Deployment && spec.strategy.r#type != "Recreate";
-        let max_surge = spec.strategy.rolling_update.max_surge.unwrap_or(IntOrString::String("25%".into()));
         spec.template.spec.containers.shrink_to_fit();
         Ok(Self {
             meta,
             kind,
             replicas: spec.replicas.unwrap_or(1),
-            declares_replicas,
-            applied_hooks: applied_entries(&object.metadata, "containers", "name", "/f:lifecycle/f:preStop"),
-            applied_spread: applied_entries(&object.metadata, "topologySpreadConstraints", "topologyKey", ""),
+            declared,
             selector: spec.selector,
-            max_surge: surges.then_some(max_surge),
+            max_surge,
+            max_unavailable,
             pod_labels: spec.template.metadata.labels,
             proxy_config: spec.template.metadata.annotations.remove("proxy.istio.io/config"),
             pod: spec.template.spec,

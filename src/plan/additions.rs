@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::write::stored_selector;
-use crate::api::workload::{Constraint, GRACE_FIELD, Workload};
+use crate::api::workload::{Constraint, GRACE_FIELD, HOOK_FIELD, SPREAD_FIELD, Workload};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -51,26 +51,24 @@ impl Additions {
             let constraints = target.pod.topology_spread_constraints.iter();
             constraints.filter(|live| live.topology_key == ours.topology_key).eq([*ours])
         };
-        let undeclared = |ours: &&Constraint| !target.applied_spread.contains(&ours.topology_key);
+        let declared = &target.declared;
+        let is_declared = |field: &str, client_side: &[String], name: &String| {
+            client_side.contains(name)
+                || target.meta.managers.iter().any(|manager| manager.applies && manager.owns_entry(field, name))
+        };
+        let undeclared = |ours: &&Constraint| !is_declared(SPREAD_FIELD, &declared.spread, &ours.topology_key);
         Self {
-            grace: self
-                .grace
-                .filter(|grace| grace.seconds == target.grace_seconds() && applier(target, GRACE_FIELD).is_none()),
-            sleep: self.sleep.clone().filter(|sleep| sleeps(sleep) && !target.applied_hooks.contains(&sleep.container)),
+            grace: self.grace.filter(|grace| {
+                let is_owners =
+                    applier(target, GRACE_FIELD).is_some() || declared.grace_seconds == Some(grace.seconds.into());
+                grace.seconds == target.grace_seconds() && !is_owners
+            }),
+            sleep: self
+                .sleep
+                .clone()
+                .filter(|sleep| sleeps(sleep) && !is_declared(HOOK_FIELD, &declared.hooks, &sleep.container)),
             spread: self.spread.iter().filter(stands_alone).filter(undeclared).cloned().collect(),
         }
-    }
-
-    /// Whether these, which `target` has, do all that `wanted` would.
-    pub fn covers(&self, wanted: &Self, target: &Workload) -> bool {
-        let sleep = |additions: &Self| additions.sleep.as_ref().map_or(0, |sleep| sleep.seconds);
-        let is_same_container =
-            |wanted: &Sleep| self.sleep.as_ref().is_some_and(|sleep| sleep.container == wanted.container);
-        let Some(longer) = sleep(self).checked_sub(sleep(wanted)) else { return false };
-        self.spread == wanted.spread
-            && wanted.sleep.as_ref().is_none_or(is_same_container)
-            && sleep(self) <= self.grace.map_or(target.grace_seconds(), |grace| grace.found)
-            && wanted.grace.is_none_or(|grace| grace.seconds.saturating_add(longer) <= target.grace_seconds())
     }
 
     /// A strategic merge patch for the pod spec, from `old` to these. It is empty if they are the same.

@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
+use super::adoption::{adoption, can_adopt, contender, contested};
 use super::envelope::{ENVELOPE_ANNOTATION, Envelope, Reasons};
-use super::write::{Child, adoption, can_adopt, contender, contested, stored_selector};
+use super::write::{Child, stored_selector};
 use super::{Code, Finding, Plan, Snapshot};
 use crate::api::Amount;
 use crate::api::autoscaler::{
@@ -87,7 +88,7 @@ fn spec(policy: &Policy, target: &Workload, envelope: &Envelope) -> AutoscalerSp
         policy.metrics.iter().filter_map(|metric| hpa_metric(&metric.source, metric.target, container)).collect();
     if policy.is_pinned() {
         // The API server would fill this in. With equal bounds it has no say.
-        metrics.extend(hpa_metric(&Source::Resource("cpu".into()), Target::Utilization(80), None));
+        metrics.push(HpaMetric::cpu(HpaMetric::DEFAULT_CPU_PERCENT));
     }
     AutoscalerSpec {
         scale_target_ref: ScaleTarget {

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::write::{Child, adoption, can_adopt, contender, contested, stored_selector};
+use super::adoption::{adoption, can_adopt, contender, contested};
+use super::write::{Child, stored_selector};
 use super::{Code, Finding, Object, Plan, Snapshot, Write};
 use crate::api::budget::{Budget, BudgetSpec, MAX_UNAVAILABLE_FIELD, MIN_AVAILABLE_FIELD};
 use crate::api::kind::Kind;

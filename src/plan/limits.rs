@@ -46,6 +46,12 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
     let selector = target.selector.match_labels.iter().map(|labels| ("$selector".into(), json!(labels).to_string()));
     let values = numbers.chain(labels).chain(selector).chain([("$name".into(), policy.name.clone())]);
     let filled = values.fold(template.to_string(), |text, (key, value)| text.replace(&key, &value));
+    if let Some((label, _)) = filled.split_once("$label[").and_then(|(_, rest)| rest.split_once(']')) {
+        plan.findings.push(Code::LimitNotExpressible.finding(
+            format!("the pods of {target} lack the label {label}, so {file} applies to nothing"),
+            "name the gateway in that file before you apply it",
+        ));
+    }
     // A line that names something unset is left out.
     let text: String = filled.split_inclusive('\n').filter(|line| !line.contains('$')).collect();
 

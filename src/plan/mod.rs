@@ -3,6 +3,7 @@
 //! Nothing here has a client, a clock or a file, so the operator and the offline verbs cannot disagree.
 
 mod additions;
+mod adoption;
 pub mod autoscaler;
 mod budget;
 pub mod contributors;

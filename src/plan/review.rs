@@ -179,12 +179,12 @@ pub fn replicas_in_git(profile: &Profile, target: &Workload, deployer: Option<&s
     let is_argo = target.meta.managers.iter().any(|manager| manager.name.starts_with("argocd"));
     let tool = match deployer.and_then(|note| note.rsplit_once(' ')) {
         Some((manager, _)) => manager,
-        None if !target.declares_replicas => return None,
+        None if !target.declared.replicas => return None,
         None if is_argo => "argocd",
         None if target.meta.uid.is_empty() => "its manifest",
         None => "kubectl apply",
     };
-    let in_chart = profile.omit_replicas.map(|value| format!(" (with the stock chart: {value})")).unwrap_or_default();
+    let in_chart = profile.omit_replicas.map(|how| format!(" (with the stock chart: {how})")).unwrap_or_default();
     let fix = match tool {
         _ if tool.starts_with("argocd") => {
             "remove it from Git; until then, list /spec/replicas under ignoreDifferences, with RespectIgnoreDifferences=true".into()

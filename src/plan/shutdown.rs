@@ -28,11 +28,14 @@ pub enum Hook {
 }
 
 impl Shutdown {
-    pub fn read(profile: &Profile, target: &Workload, hook: Option<&Handler>) -> Self {
-        let texts = settings_text(target);
+    pub fn read(profile: &Profile, target: &Workload, proxy: &Container, hook: Option<&Handler>) -> Self {
+        // The product's own hook may stand in a helper container.
+        let has_known_hook =
+            |container: &Container| profile.hook.is_some_and(|word| hook_text(container).contains(word));
+        let helpers = target.pod.containers.iter().filter(|container| has_known_hook(container));
+        let known_hook = helpers.clone().next().is_some();
+        let texts = settings_text(helpers.chain([proxy]), target);
         let value = |setting: &Setting| setting_seconds(setting, profile.admin_listeners, &texts);
-        let known_hook =
-            profile.hook.is_some_and(|word| target.pod.containers.iter().any(|c| hook_text(c).contains(word)));
         let hook = match hook.map(sleep_seconds) {
             None => Hook::Absent,
             Some(Some(seconds)) => Hook::Waits(seconds),
@@ -67,14 +70,20 @@ impl Shutdown {
         self.wait(our_sleep).saturating_add(drain.request_seconds).saturating_add(EXIT_SECONDS)
     }
 
-    /// What only the gateway's owner can mend.
-    pub fn findings(&self, profile: &Profile, drain: Drain, container: &str) -> Vec<Finding> {
+    /// The time that a sleep must leave of a grace period. Beyond its drain limit, the gateway has no use for more.
+    pub fn usable_after_sleep(&self, drain: Drain) -> u32 {
+        let request_seconds = self.drain_limit.unwrap_or(u32::MAX).min(drain.request_seconds);
+        self.grace_needed(Drain { request_seconds, ..drain }, 0)
+    }
+
+    /// What only the gateway's owner can mend. `request_setting` is where the user gave `drain.request_seconds`.
+    pub fn findings(&self, profile: &Profile, drain: Drain, container: &str, request_setting: &str) -> Vec<Finding> {
         let Drain { deregistration_seconds: deregistration, request_seconds: request } = drain;
         let mut findings = Vec::new();
         match self.hook {
             Hook::Unknown => findings.push(Code::HookWaitUnknown.finding(
                 format!("the preStop hook of container {container} does not show how long it waits, so 0 s is assumed"),
-                format!("make sure that it waits {deregistration} s, and add any longer wait to spec.drain.requestSeconds"),
+                format!("make sure that it waits {deregistration} s, and add any longer wait to {request_setting}"),
             )),
             Hook::Waits(_) if self.wait(0) < deregistration => findings.push(Code::HookTooShort.finding(
                 format!(
@@ -91,9 +100,10 @@ impl Shutdown {
         match (self.drain_limit, &profile.drain_limit) {
             (Some(limit), Some(setting)) if limit < request => findings.push(Code::DrainLimitTooShort.finding(
                 format!(
-                    "{} cuts requests {limit} s after it stops accepting, but they may take {request} s; \
+                    "{} cuts requests {limit} s after {}, but they may take {request} s; \
                      no sleep saves those on keep-alive connections",
-                    profile.name
+                    profile.name,
+                    if profile.accepts_in_drain { "SIGTERM" } else { "it stops accepting" }
                 ),
                 format!(
                     "set {}",
@@ -121,15 +131,17 @@ fn hook_text(container: &Container) -> String {
     exec.map(|exec| exec.command.join(" ")).unwrap_or_default()
 }
 
-/// A native sleep, or the sum of the `sleep` commands in a hook. A sleep in a loop has no known length.
+/// A native sleep, or the sum of the `sleep` commands in a hook. One in a loop has no known length, and
+/// one that follows the order to stop is no time of accepting.
 fn sleep_seconds(hook: &Handler) -> Option<u32> {
     if let Some(sleep) = &hook.sleep {
         return Some(sleep.seconds);
     }
     let command = hook.exec.as_ref()?.command.join(" ");
     let words: Vec<&str> = command.split([' ', '\n', '\t', ';', '&', '|']).filter(|word| !word.is_empty()).collect();
-    let before_loop = words.split(|word| ["while", "until", "for"].contains(word)).next()?;
-    let sleeps = before_loop.windows(2).filter_map(|pair| match pair {
+    let ends = ["while", "until", "for", "quit", "stop", "kill", "pkill", "killall"];
+    let leading = words.split(|word| ends.contains(word)).next()?;
+    let sleeps = leading.windows(2).filter_map(|pair| match pair {
         [program, length] if program.rsplit('/').next() == Some("sleep") => seconds(length),
         _ => None,
     });
@@ -137,14 +149,18 @@ fn sleep_seconds(hook: &Handler) -> Option<u32> {
 }
 
 /// Each place where a setting may stand, in lower case, with a variable's underscores as dots.
-fn settings_text(target: &Workload) -> Vec<String> {
+fn settings_text<'a>(containers: impl Iterator<Item = &'a Container>, target: &Workload) -> Vec<String> {
     let of_container = |container: &Container| {
-        let arguments = container.command.iter().chain(&container.args).cloned();
+        let words: Vec<&String> = container.command.iter().chain(&container.args).collect();
+        let arguments = words.iter().enumerate().map(|(index, word)| match words.get(index + 1) {
+            Some(value) if word.starts_with('-') && !word.contains('=') => format!("{word}={value}"),
+            _ => word.to_string(),
+        });
         let variables =
             container.env.iter().map(|variable| format!("{}={}", variable.name.replace('_', "."), variable.value));
         arguments.chain(variables).chain([hook_text(container)]).collect::<Vec<_>>()
     };
-    let texts = target.pod.containers.iter().flat_map(of_container).chain(target.proxy_config.clone());
+    let texts = containers.flat_map(of_container).chain(target.proxy_config.clone());
     texts.map(|text| text.to_lowercase()).collect()
 }
 
@@ -180,8 +196,8 @@ mod tests {
 
     fn read(profile: &str, container: &str) -> (Hook, u32, Option<u32>) {
         let target = deployment(1, &format!("containers: [{{name: proxy, {container}}}]"));
-        let hook = target.pod.containers[0].lifecycle.pre_stop.as_ref();
-        let shutdown = Shutdown::read(Profile::named(Some(profile)), &target, hook);
+        let proxy = &target.pod.containers[0];
+        let shutdown = Shutdown::read(Profile::named(Some(profile)), &target, proxy, proxy.lifecycle.pre_stop.as_ref());
         (shutdown.hook, shutdown.accept_seconds, shutdown.drain_limit)
     }
 
@@ -196,6 +212,18 @@ mod tests {
         assert_eq!(read("Generic", &hook("[sh, -c, 'while pgrep nginx; do sleep 1; done']")).0, Hook::Unknown);
         assert_eq!(read("IngressNginx", &hook("[/wait-shutdown]")), (Hook::Waits(0), 0, Some(240)));
         assert_eq!(read("Kong", &hook("[kong, quit, --wait=15, --timeout, '40']")), (Hook::Waits(0), 15, Some(40)));
+    }
+
+    #[test]
+    fn a_sleep_after_the_order_to_stop_is_no_time_of_accepting() {
+        assert_eq!(read("Generic", &hook("[sh, -c, 'sleep 2; nginx -s quit; sleep 30']")).0, Hook::Waits(2));
+        assert_eq!(read("Generic", &hook("[sh, -c, 'touch /tmp/drain; sleep 30']")).0, Hook::Waits(30));
+    }
+
+    #[test]
+    fn settings_are_the_proxys_own_in_one_argument_or_two() {
+        assert_eq!(read("IngressNginx", "args: [--shutdown-grace-period, '60']").1, 60);
+        assert_eq!(read("Kong", "image: kong}, {name: logs, args: [--timeout=300]").2, Some(10));
     }
 
     #[test]

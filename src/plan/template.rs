@@ -10,6 +10,7 @@ use crate::api::kind::Kind;
 use crate::api::spec::TargetKind;
 use crate::api::status::OwnerNotes;
 use crate::api::workload::{Constraint, GRACE_FIELD, TEMPLATE_FIELD, Workload};
+use crate::policy::fit::most_unavailable;
 use crate::policy::{Policy, Spread};
 
 /// On the target: what we added. It is written with the additions, so the two cannot disagree after a crash.
@@ -27,6 +28,15 @@ struct Ledger {
     tries: u32,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Aim {
+    /// In full, since the owner's own grace period does not bind what the owner writes.
+    Git,
+    Write,
+    /// The policy is as it was. An owner who now needs less of ours is no reason for a second rollout.
+    Keep,
+}
+
 pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
     let target = snapshot.target;
     let annotation = target.meta.annotation(ADDED_ANNOTATION);
@@ -36,12 +46,14 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
         // The target has changed under the policy. Guessing at the container could cost a restart.
         return;
     }
-    let additions = |for_git, findings: &mut _| wanted(policy, target, &present, for_git, findings);
-    let (mut wanted, settings) = (additions(!policy.manages_template, &mut plan.findings), settings(policy));
-    if !settings.is_empty() && ledger.settings == settings && present.covers(&wanted, target) {
-        // The owner has changed something, and needs less of ours. That is no reason for a second rollout.
-        wanted = present.clone();
-    }
+    let settings = settings(policy);
+    let aim = match policy.manages_template {
+        false => Aim::Git,
+        true if ledger.settings == settings => Aim::Keep,
+        true => Aim::Write,
+    };
+    let additions = |aim, findings: &mut _| wanted(policy, target, &present, aim, findings);
+    let wanted = additions(aim, &mut plan.findings);
     if !wanted.is_empty() {
         plan.objects.push(workload_patch(target, wanted.patch_from(&Additions::default(), target)));
     }
@@ -71,7 +83,7 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
             "{} twice undid our change to {target}, so gatescale has stopped adding {wanted}",
             last_deployer(target)
         );
-        let fix = put_in_git(&additions(true, &mut Vec::new()), target);
+        let fix = put_in_git(&additions(Aim::Git, &mut Vec::new()), target);
         plan.findings.push(Code::TemplateReverted.finding(message, fix));
     } else if let Some(danger) = danger(plan, target).filter(|_| !change.is_empty()) {
         let fix = if wanted.is_empty() {
@@ -90,8 +102,8 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
 
 /// Why a rollout must not be ours to start.
 fn danger(plan: &Plan, target: &Workload) -> Option<&'static str> {
-    if target.kind == TargetKind::Deployment && target.max_surge.is_none() && target.replicas > 0 {
-        return Some("its strategy Recreate would stop every pod at once");
+    if (1..=most_unavailable(target)).contains(&target.replicas) {
+        return Some("its update strategy would stop every pod at once");
     }
     plan.findings
         .iter()
@@ -100,14 +112,7 @@ fn danger(plan: &Plan, target: &Workload) -> Option<&'static str> {
 }
 
 /// The additions that the policy asks for, given the template without those that are `present`.
-/// Those `for_git` are in full, since the owner's own grace period does not bind what the owner writes.
-fn wanted(
-    policy: &Policy,
-    target: &Workload,
-    present: &Additions,
-    for_git: bool,
-    findings: &mut Vec<Finding>,
-) -> Additions {
+fn wanted(policy: &Policy, target: &Workload, present: &Additions, aim: Aim, findings: &mut Vec<Finding>) -> Additions {
     let owners_keys = |key: &str| {
         let has = |constraints: &[Constraint]| constraints.iter().any(|constraint| constraint.topology_key == key);
         has(&target.pod.topology_spread_constraints) && !has(&present.spread)
@@ -119,27 +124,37 @@ fn wanted(
     };
 
     let hook_is_ours = present.sleep.as_ref().is_some_and(|sleep| sleep.container == gateway.name);
-    let shutdown =
-        Shutdown::read(policy.profile, target, gateway.lifecycle.pre_stop.as_ref().filter(|_| !hook_is_ours));
-    findings.extend(shutdown.findings(policy.profile, drain, &gateway.name));
+    let hook = gateway.lifecycle.pre_stop.as_ref().filter(|_| !hook_is_ours);
+    let shutdown = Shutdown::read(policy.profile, target, gateway, hook);
+    findings.extend(shutdown.findings(policy.profile, drain, &gateway.name, "spec.drain.requestSeconds"));
     let found = present.grace.map_or(target.grace_seconds(), |grace| grace.found);
     let full_sleep = shutdown.sleep_needed(drain);
     let full_grace = shutdown.grace_needed(drain, full_sleep);
-    let in_git = format!("set terminationGracePeriodSeconds: {full_grace} in the pod template in Git");
+    let settings = |sleep: u32, grace: u32| Additions {
+        grace: (grace > found).then_some(Grace { seconds: grace, found }),
+        sleep: (sleep > 0).then(|| Sleep { container: gateway.name.clone(), seconds: sleep }),
+        spread: Vec::new(),
+    };
+    // With the sleep in Git too, a rollback takes out both. One that left a longer sleep behind would be refused.
+    let in_git = put_in_git(&settings(full_sleep, full_grace), target);
 
     let (sleep, grace) = match applier(target, GRACE_FIELD) {
-        _ if for_git || found >= full_grace => (full_sleep, full_grace),
+        _ if aim == Aim::Git => (full_sleep, full_grace),
+        _ if full_sleep > 0 && !hook_is_ours && target.declared.null_hooks.contains(&gateway.name) => {
+            let message = format!(
+                "container {} needs a preStop sleep of {full_sleep} s, but its manifest declares a null there, \
+         so each deploy would remove it",
+                gateway.name
+            );
+            findings.push(Code::TemplateFieldOwned.finding(message, in_git));
+            (0, found)
+        }
+        _ if found >= full_grace => (full_sleep, full_grace),
         Some(owner) => {
             let message = format!("{target} needs a grace period of {full_grace} s, but {owner} declares {found} s");
             findings.push(Code::TemplateFieldOwned.finding(message, in_git));
-            // Within a grace period that cannot grow, a longer sleep takes time from requests.
-            (
-                full_sleep
-                    .saturating_sub(full_grace - found)
-                    .max(full_sleep.min(drain.deregistration_seconds))
-                    .min(found),
-                found,
-            )
+            let spare = found.saturating_sub(shutdown.usable_after_sleep(drain));
+            (full_sleep.min(spare.max(drain.deregistration_seconds)).min(found), found)
         }
         None => {
             // The owner's next deploy may bring its grace period back, and the API server refuses a longer sleep.
@@ -153,11 +168,13 @@ fn wanted(
             (sleep, shutdown.grace_needed(drain, sleep))
         }
     };
-    Additions {
-        grace: (grace > found).then_some(Grace { seconds: grace, found }),
-        sleep: (sleep > 0).then(|| Sleep { container: gateway.name.clone(), seconds: sleep }),
-        spread,
+    let ours = present.sleep.as_ref().filter(|_| hook_is_ours).map_or(0, |sleep| sleep.seconds);
+    let grace_for_ours = if ours == sleep { grace } else { shutdown.grace_needed(drain, ours) };
+    let suffices = (sleep..=found).contains(&ours) && grace_for_ours <= target.grace_seconds();
+    if aim == Aim::Keep && suffices && spread == present.spread {
+        return present.clone();
     }
+    Additions { spread, ..settings(sleep, grace) }
 }
 
 fn constraints(spread: Spread, target: &Workload) -> Vec<Constraint> {

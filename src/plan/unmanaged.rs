@@ -186,11 +186,10 @@ impl Gateway<'_> {
 
     fn stopping(&self, proxy: &Container) -> Vec<Finding> {
         let (target, name, drain) = (self.target, &proxy.name, self.drain);
-        let mut shutdown = Shutdown::read(self.profile, target, proxy.lifecycle.pre_stop.as_ref());
+        let mut shutdown = Shutdown::read(self.profile, target, proxy, proxy.lifecycle.pre_stop.as_ref());
         let has_no_hook = shutdown.hook == Hook::Absent;
-        // Istio goes on accepting for as long as it drains.
-        let accepts_in_drain = self.profile.name == "Istio";
-        let accepts_anyway = accepts_in_drain && shutdown.drain_limit >= Some(drain.deregistration_seconds);
+        let accepts_anyway =
+            self.profile.accepts_in_drain && shutdown.drain_limit >= Some(drain.deregistration_seconds);
         if has_no_hook && !accepts_anyway {
             // No operator will add a sleep.
             shutdown.hook = Hook::Waits(0);
@@ -198,24 +197,22 @@ impl Gateway<'_> {
         let without_policy = |mut finding: Finding| {
             match finding.code {
                 Code::DrainLimitUnknown => return None,
-                Code::DrainLimitTooShort => {
-                    if accepts_in_drain {
-                        finding.message = finding.message.replace("it stops accepting", "SIGTERM");
-                    }
-                    return Some(finding.in_container(name, "name"));
-                }
+                Code::DrainLimitTooShort => return Some(finding.in_container(name, "name")),
                 Code::HookTooShort if has_no_hook && self.profile.accept_delay.is_none() => {
                     finding.message = format!(
                         "container {name} has no preStop hook, but load balancers send to it for {} s after it is told to stop",
                         drain.deregistration_seconds
                     );
                 }
-                _ => finding.fix = finding.fix.replace("spec.drain.requestSeconds", "--request-seconds"),
+                _ => {}
             }
             Some(finding.in_container(name, "lifecycle.preStop"))
         };
-        let mut findings: Vec<Finding> =
-            shutdown.findings(self.profile, drain, name).into_iter().filter_map(without_policy).collect();
+        let mut findings: Vec<Finding> = shutdown
+            .findings(self.profile, drain, name, "--request-seconds")
+            .into_iter()
+            .filter_map(without_policy)
+            .collect();
 
         // No grace period helps a request that the gateway cuts itself.
         let request_seconds = drain.request_seconds.min(shutdown.drain_limit.unwrap_or(u32::MAX));

@@ -4,15 +4,13 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::{Value, json};
 
 use super::Snapshot;
+use super::adoption::ADOPTED_ANNOTATION;
 use crate::api::kind::Kind;
 use crate::api::meta::Meta;
 use crate::api::record::Reason;
 use crate::api::status::OwnerNotes;
 use crate::api::{API_VERSION, MANAGER, POLICY_KIND, POLICY_LABEL, drop_nulls};
 use crate::policy::Policy;
-
-/// The field managers from which a child was taken over.
-pub const ADOPTED_ANNOTATION: &str = "gatescale.dev/adopted-from";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Write {
@@ -106,47 +104,18 @@ impl Child<'_> {
                 && meta.controller.as_ref().map(|owner| owner.uid.as_str()) == self.owner
                 && self.annotations.iter().all(|(key, value)| meta.annotation(key) == Some(value))
         });
-        (!settled).then(|| Write::Apply {
+        let mut manifest = (!settled).then(|| manifest.clone())?;
+        // Forcing from a stale copy would wipe out the old manager's write, and with it the sign of a contest.
+        if let Some((meta, _)) = live.filter(|(meta, _)| meta.annotation(ADOPTED_ANNOTATION).is_some()) {
+            manifest["metadata"]["resourceVersion"] = json!(meta.resource_version);
+        }
+        Some(Write::Apply {
             kind: self.kind,
             name: self.name.into(),
             uid: live.map(|(meta, _)| meta.uid.clone()),
-            manifest: manifest.clone(),
+            manifest,
         })
     }
-}
-
-/// Another controller would only take it back.
-pub fn can_adopt(policy: &Policy, meta: &Meta) -> bool {
-    policy.adopts && meta.controller.is_none()
-}
-
-/// The annotation that names who wrote a child before it was ours.
-pub fn adoption(policy: &Policy, live: Option<&Meta>, fields: &[&str]) -> Option<(&'static str, String)> {
-    let meta = live?;
-    if let Some(managers) = meta.annotation(ADOPTED_ANNOTATION) {
-        return Some((ADOPTED_ANNOTATION, managers.into()));
-    }
-    // An edit by hand is drift, which is restored. It is not a second source of truth.
-    let by_hand = |name: &str| ["kubectl-edit", "kubectl-patch"].contains(&name);
-    let writers =
-        meta.managers.iter().filter(|m| !m.is_ours() && !by_hand(&m.name) && fields.iter().any(|f| m.owns(f)));
-    let names: Vec<&str> = writers.map(|manager| manager.name.as_str()).collect();
-    (policy.adopts && !names.is_empty()).then(|| (ADOPTED_ANNOTATION, names.join(",")))
-}
-
-/// The old manager of an adopted child, if it has taken back one of `fields`.
-pub fn contender<'a>(meta: &'a Meta, fields: &[&'a str]) -> Option<&'a str> {
-    let old_managers = meta.annotation(ADOPTED_ANNOTATION)?;
-    let lost = fields.iter().filter(|field| !meta.owners(field).any(|manager| manager.is_ours()));
-    let mut owners = lost.flat_map(|field| meta.owners(field)).map(|manager| manager.name.as_str());
-    owners.find(|name| old_managers.split(',').any(|old| old == *name))
-}
-
-pub fn contested(kind: Kind, name: &str, manager: &str) -> super::Finding {
-    super::Code::AdoptionContested.finding(
-        format!("{manager} wrote {kind} {name} again after it was adopted, so gatescale has stopped writing it"),
-        format!("remove it from that tool's manifests, then run: kubectl annotate {kind} {name} {ADOPTED_ANNOTATION}-"),
-    )
 }
 
 /// A selector as the API server stores it, without empty parts.

@@ -1,5 +1,6 @@
 //! What is known of each gateway. `docs/gateways.md` gives the sources, and says how to add one.
 
+use self::Sign::{Alone, Argument, Beside, Image, Lacks, UsualName};
 use super::capacity::{CONNECTIONS, INFLIGHT_REQUESTS, REQUESTS_PER_SECOND};
 use crate::api::signal::SeriesKind::{self, Gauge, Rate};
 
@@ -8,6 +9,8 @@ pub struct Profile {
     pub name: &'static str,
     /// The proxy's container, where the product fixes its name.
     pub container: Option<&'static str>,
+    /// How `check` tells it from other workloads: by all the signs of one row.
+    pub signs: &'static [&'static [Sign]],
     /// The endpoint that turns ready only when routes are loaded.
     pub readiness: Option<&'static str>,
     /// A webhook adds the probe and the image to each pod, so the template shows neither.
@@ -20,6 +23,8 @@ pub struct Profile {
     pub drain_limit: Option<Setting>,
     /// The drain limit runs from the order to stop, and so includes the accept delay.
     pub limit_includes_delay: bool,
+    /// It goes on accepting for as long as it drains.
+    pub accepts_in_drain: bool,
     /// Where the gateway has one of each setting per listener: the listeners that carry no user traffic.
     pub admin_listeners: Option<&'static [&'static str]>,
     /// The field manager of the controller that writes its Deployment, and where that controller takes settings.
@@ -30,6 +35,21 @@ pub struct Profile {
     pub metrics: Option<Metrics>,
     /// The file name and template for `loadShedding`.
     pub limits: (&'static str, &'static str),
+}
+
+/// Something that holds of the proxy's container.
+#[derive(Debug, PartialEq)]
+pub enum Sign {
+    /// It has the name in `Profile::container`.
+    UsualName,
+    /// The last parts of its image's name, without the tag.
+    Image(&'static str),
+    Argument(&'static str),
+    /// It lacks this variable with this value.
+    Lacks(&'static str, &'static str),
+    Alone,
+    /// The pod also has this container.
+    Beside(&'static str),
 }
 
 #[derive(Debug, PartialEq)]
@@ -76,6 +96,11 @@ const fn series(
     Series { dimension, kind, name, labels }
 }
 
+// A control plane runs the same image, with its proxy port off.
+const KONG_PROXIES: Sign = Lacks("KONG_PROXY_LISTEN", "off");
+// Such a chart renders either its own HPA or the field, and a null resets the count too.
+const POST_RENDERER: Option<&str> = Some("remove /spec/replicas with a post-renderer");
+
 // nginx has no gauge of requests in flight. Connections that it is writing to are the nearest.
 const WRITING: (&str, Match<&str>) = ("state", Match::Is("writing"));
 const ACTIVE: (&str, Match<&str>) = ("state", Match::Is("active"));
@@ -103,12 +128,14 @@ pub struct Setting {
 const GENERIC: Profile = Profile {
     name: "Generic",
     container: None,
+    signs: &[],
     readiness: None,
     injected: false,
     hook: None,
     accept_delay: None,
     drain_limit: None,
     limit_includes_delay: false,
+    accepts_in_drain: false,
     admin_listeners: None,
     controller: None,
     omit_replicas: None,
@@ -121,13 +148,14 @@ pub static PROFILES: [Profile; 7] = [
     Profile {
         name: "APISIX",
         container: Some("apisix"),
+        signs: &[&[Image("apisix")], &[UsualName]],
         readiness: Some("/status/ready on port 7085"),
         drain_limit: Some(Setting {
             key: None,
             default_seconds: 240,
             how: "nginx_config.worker_shutdown_timeout: {}s",
         }),
-        omit_replicas: Some("replicaCount: null"),
+        omit_replicas: POST_RENDERER,
         metrics: Some(Metrics {
             port: 9091,
             path: "/apisix/prometheus/metrics",
@@ -144,6 +172,7 @@ pub static PROFILES: [Profile; 7] = [
     Profile {
         name: "Traefik",
         container: Some("traefik"),
+        signs: &[&[Image("traefik")], &[UsualName]],
         readiness: Some("/ping on port 8080"),
         accept_delay: Some(Setting {
             key: Some("requestAcceptGraceTimeout"),
@@ -175,6 +204,7 @@ pub static PROFILES: [Profile; 7] = [
     Profile {
         name: "Kong",
         container: Some("proxy"),
+        signs: &[&[Image("kong"), KONG_PROXIES], &[Image("kong-gateway"), KONG_PROXIES]],
         readiness: Some("/status/ready on port 8100"),
         hook: Some("quit"),
         accept_delay: Some(Setting {
@@ -187,7 +217,7 @@ pub static PROFILES: [Profile; 7] = [
             default_seconds: 10,
             how: "kong quit --timeout={} in the preStop hook (the chart's lifecycle value)",
         }),
-        omit_replicas: Some("replicaCount: null"),
+        omit_replicas: POST_RENDERER,
         metrics: Some(Metrics {
             port: 8100,
             path: "/metrics",
@@ -204,6 +234,11 @@ pub static PROFILES: [Profile; 7] = [
     Profile {
         name: "IngressNginx",
         container: Some("controller"),
+        signs: &[
+            &[Image("ingress-nginx/controller")],
+            &[Image("ingress-nginx/controller-chroot")],
+            &[Argument("/nginx-ingress-controller")],
+        ],
         readiness: Some("/healthz on port 10254"),
         hook: Some("/wait-shutdown"),
         accept_delay: Some(Setting {
@@ -216,7 +251,7 @@ pub static PROFILES: [Profile; 7] = [
             default_seconds: 240,
             how: "worker-shutdown-timeout: {}s in the controller's ConfigMap",
         }),
-        omit_replicas: Some("controller.replicaCount: null"),
+        omit_replicas: POST_RENDERER,
         metrics: Some(Metrics {
             port: 10254,
             path: "/metrics",
@@ -233,6 +268,8 @@ pub static PROFILES: [Profile; 7] = [
     Profile {
         name: "Istio",
         container: Some("istio-proxy"),
+        // Beside an application, it is a sidecar.
+        signs: &[&[UsualName, Alone], &[UsualName, Argument("router")]],
         readiness: Some("/healthz/ready on port 15021"),
         injected: true,
         drain_limit: Some(Setting {
@@ -240,6 +277,7 @@ pub static PROFILES: [Profile; 7] = [
             default_seconds: 5,
             how: "terminationDrainDuration: {}s in the pod annotation proxy.istio.io/config",
         }),
+        accepts_in_drain: true,
         controller: Some(("istio.io/gateway-controller", "the ConfigMap of Gateway.spec.infrastructure.parametersRef")),
         omit_replicas: Some("autoscaling.enabled: false and no replicaCount"),
         metrics: Some(Metrics {
@@ -254,6 +292,7 @@ pub static PROFILES: [Profile; 7] = [
     Profile {
         name: "EnvoyGateway",
         container: Some("envoy"),
+        signs: &[&[UsualName, Beside("shutdown-manager")]],
         readiness: Some("/ready on port 19003"),
         hook: Some("shutdown"),
         accept_delay: Some(Setting {

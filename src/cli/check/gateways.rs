@@ -2,7 +2,7 @@
 
 use crate::api::workload::{Container, Workload};
 use crate::policy::fit::proxy;
-use crate::policy::profile::{PROFILES, Profile};
+use crate::policy::profile::{PROFILES, Profile, Sign};
 
 /// The profile, and the container that proxies.
 pub type Identity<'a> = (&'static Profile, Option<&'a Container>);
@@ -43,28 +43,16 @@ fn only_one_probed(workload: &Workload) -> Option<&Container> {
 
 fn runs(profile: &Profile, container: &Container, workload: &Workload) -> bool {
     let untagged = container.image.split('@').next().unwrap_or_default();
-    let (folder, tagged) = untagged.rsplit_once('/').unwrap_or(("", untagged));
-    let image = tagged.split(':').next().unwrap_or_default();
-    let has_usual_name = profile.container == Some(&container.name);
-    match profile.name {
-        "APISIX" => image == "apisix" || has_usual_name,
-        "Traefik" => image == "traefik" || has_usual_name,
-        "Kong" => {
-            // A control plane runs the same image, with its proxy port off.
-            let is_off = container.env.iter().any(|set| set.name == "KONG_PROXY_LISTEN" && set.value == "off");
-            ["kong", "kong-gateway"].contains(&image) && !is_off
-        }
-        "IngressNginx" => {
-            let is_image = folder.ends_with("ingress-nginx") && image.starts_with("controller");
-            is_image || container.args.first().is_some_and(|program| program == "/nginx-ingress-controller")
-        }
-        // Beside an application, either of these is a sidecar.
-        "Istio" => {
-            has_usual_name && (workload.pod.containers.len() == 1 || container.args.iter().any(|a| a == "router"))
-        }
-        "EnvoyGateway" => has_usual_name && workload.container("shutdown-manager").is_some(),
-        _ => false,
-    }
+    let untagged = untagged.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(untagged, |(name, _)| name);
+    let holds = |sign: &Sign| match *sign {
+        Sign::UsualName => profile.container == Some(&container.name),
+        Sign::Image(name) => format!("/{untagged}").ends_with(&format!("/{name}")),
+        Sign::Argument(word) => container.args.iter().any(|argument| argument == word),
+        Sign::Lacks(name, value) => !container.env.iter().any(|set| set.name == name && set.value == value),
+        Sign::Alone => workload.pod.containers.len() == 1,
+        Sign::Beside(name) => workload.container(name).is_some(),
+    };
+    profile.signs.iter().any(|signs| signs.iter().all(holds))
 }
 
 #[cfg(test)]

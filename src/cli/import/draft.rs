@@ -6,10 +6,10 @@ use rust_decimal::prelude::ToPrimitive;
 use serde_json::{Value, json};
 
 use crate::api::schema::{brief, suggestion};
+use crate::api::spec::MAX_METRICS;
 use crate::api::{API_VERSION, Amount, POLICY_KIND, Problem, drop_nulls};
 use crate::policy::{Policy, amount};
 
-const MOST_METRICS: usize = 16;
 const LONGEST_NAME: usize = 63;
 
 #[derive(Clone)]
@@ -109,11 +109,11 @@ impl Draft {
     pub fn metric_paths(&mut self, list: &str) -> Vec<String> {
         self.trace("metrics", list);
         match self.field(list).map(|value| (value.as_array().map(Vec::len), value)) {
-            Some((Some(count @ ..=MOST_METRICS), _)) => return (0..count).map(|i| format!("{list}[{i}]")).collect(),
+            Some((Some(count @ ..=MAX_METRICS), _)) => return (0..count).map(|i| format!("{list}[{i}]")).collect(),
             None | Some((_, Value::Null)) => {}
             Some(_) => {
                 self.take(list);
-                self.refuse(list, format!("must be a list of at most {MOST_METRICS} metrics"));
+                self.refuse(list, format!("must be a list of at most {MAX_METRICS} metrics"));
             }
         }
         Vec::new()

@@ -1,11 +1,17 @@
 use serde_json::{Value, json};
 
 use super::{codes, settled};
+use crate::api::spec::TargetKind;
 use crate::api::workload::Workload;
 use crate::plan::{Code, Plan, Write};
-use crate::policy::fixtures::{PLAIN_POD, deployment, deployment_with};
+use crate::policy::fixtures::{PLAIN_POD, deployment, deployment_with, yaml};
 
 const SOUND: &str = "resources: {requests: {cpu: 1, memory: 1}}, readinessProbe: {httpGet: {port: 80}}";
+
+const GRACE_APPLIER: &str = "managedFields: [{manager: flux, operation: Apply, fieldsV1: \
+                             {'f:spec': {'f:template': {'f:spec': {'f:terminationGracePeriodSeconds': {}}}}}}]";
+const RAISED_TRAEFIK: &str = "name: proxy, args: [--entryPoints.web.transport.lifeCycle.graceTimeOut=30s], \
+                              lifecycle: {preStop: {sleep: {seconds: 25}}}";
 
 fn change(plan: &Plan) -> Option<&Value> {
     plan.writes.iter().find_map(|write| match write {
@@ -60,11 +66,23 @@ fn what_suffices_is_left() {
 
 #[test]
 fn a_server_side_appliers_grace_period_is_never_forced() {
-    let owner = "managedFields: [{manager: flux, operation: Apply, fieldsV1: \
-                 {'f:spec': {'f:template': {'f:spec': {'f:terminationGracePeriodSeconds': {}}}}}}]";
-    let target = deployment_with(owner, 3, PLAIN_POD);
+    let target = deployment_with(GRACE_APPLIER, 3, PLAIN_POD);
     assert_eq!(sleep_and_grace("profile: APISIX\ndrain: {}", &target), (Some(5), None));
     assert_eq!(codes(&settled("profile: APISIX\ndrain: {}", &target)), [Code::TemplateFieldOwned]);
+}
+
+#[test]
+fn in_an_appliers_grace_period_our_sleep_leaves_what_the_gateway_can_use() {
+    let target = deployment_with(GRACE_APPLIER, 3, &format!("terminationGracePeriodSeconds: 40, {PLAIN_POD}"));
+    assert_eq!(sleep_and_grace("profile: Traefik\ndrain: {}", &target), (Some(25), None));
+    assert_eq!(sleep_and_grace("drain: {requestSeconds: 25}", &target), (Some(10), None));
+}
+
+#[test]
+fn a_longer_sleep_is_not_kept_at_the_cost_of_requests() {
+    let ledger = json!({"sleep": {"container": "proxy", "seconds": 25}, "settings": "drain 5+30", "tries": 1});
+    let target = with_ledger(ledger, &format!("terminationGracePeriodSeconds: 40, containers: [{{{RAISED_TRAEFIK}}}]"));
+    assert_eq!(sleep_and_grace("profile: Traefik\ndrain: {}", &target), (Some(5), None));
 }
 
 #[test]
@@ -105,8 +123,7 @@ fn the_second_revert_ends_the_tries() {
 #[test]
 fn an_owner_who_needs_less_of_ours_gets_no_second_rollout() {
     let ledger = json!({"grace": {"seconds": 60, "found": 30}, "sleep": {"container": "proxy", "seconds": 25}, "settings": "drain 5+30", "tries": 1});
-    let container = "name: proxy, args: [--entryPoints.web.transport.lifeCycle.graceTimeOut=30s], lifecycle: {preStop: {sleep: {seconds: 25}}}";
-    let target = with_ledger(ledger, &format!("terminationGracePeriodSeconds: 60, containers: [{{{container}}}]"));
+    let target = with_ledger(ledger, &format!("terminationGracePeriodSeconds: 60, containers: [{{{RAISED_TRAEFIK}}}]"));
     assert_eq!(change(&settled("profile: Traefik\ndrain: {}", &target)), None);
     assert_eq!(sleep_and_grace("profile: Traefik\ndrain: {requestSeconds: 20}", &target), (Some(5), Some(30)));
 }
@@ -114,8 +131,41 @@ fn an_owner_who_needs_less_of_ours_gets_no_second_rollout() {
 #[test]
 fn a_rollout_that_would_do_harm_is_not_started() {
     let over_quota = settled("spread: {}\nquotas: [{name: db, limit: 40, perReplica: 1}]", &deployment(30, PLAIN_POD));
-    let recreated = settled("spread: {}", &Workload { max_surge: None, ..deployment(3, PLAIN_POD) });
-    for plan in [over_quota, recreated] {
-        assert!(change(&plan).is_none() && codes(&plan).contains(&Code::RolloutUnsafe));
+    assert!(change(&over_quota).is_none() && codes(&over_quota).contains(&Code::RolloutUnsafe));
+
+    let cases = [
+        (TargetKind::Deployment, 3, "strategy: {type: Recreate}", false),
+        (TargetKind::Deployment, 3, "strategy: {rollingUpdate: {maxUnavailable: 100%}}", false),
+        (TargetKind::Deployment, 1, "strategy: {rollingUpdate: {maxSurge: 0}}", false),
+        (TargetKind::Deployment, 2, "strategy: {rollingUpdate: {maxSurge: 0}}", true),
+        (TargetKind::Deployment, 1, "strategy: {}", true),
+        (TargetKind::StatefulSet, 1, "updateStrategy: {}", false),
+        (TargetKind::StatefulSet, 2, "updateStrategy: {}", true),
+        (TargetKind::StatefulSet, 1, "updateStrategy: {type: OnDelete}", true),
+    ];
+    for (kind, replicas, strategy, is_safe) in cases {
+        let manifest = format!(
+            "metadata: {{name: gateway}}\n\
+         spec: {{replicas: {replicas}, {strategy}, selector: {{}}, template: {{spec: {{{PLAIN_POD}}}}}}}"
+        );
+        let plan = settled("spread: {}", &Workload::read(kind, yaml(&manifest)).unwrap());
+        let outcome = (change(&plan).is_some(), codes(&plan).contains(&Code::RolloutUnsafe));
+        assert_eq!(outcome, (is_safe, !is_safe), "{kind} of {replicas}, {strategy}");
     }
+}
+
+#[test]
+fn what_a_client_side_owner_has_put_in_git_is_not_ours_to_remove() {
+    let ledger = json!({"grace": {"seconds": 90, "found": 45}, "sleep": {"container": "proxy", "seconds": 5}});
+    let pod = json!({
+        "terminationGracePeriodSeconds": 90,
+        "containers": [{"name": "proxy", "lifecycle": {"preStop": {"sleep": {"seconds": 5}}}}],
+    });
+    let manifest = json!({"spec": {"template": {"spec": pod}}});
+    let annotations = format!(
+        "annotations: {{gatescale.dev/added: '{ledger}', kubectl.kubernetes.io/last-applied-configuration: '{manifest}'}}"
+    );
+    let pod = pod.to_string();
+    let target = deployment_with(&annotations, 3, &pod[1..pod.len() - 1]);
+    assert_eq!(change(&settled("{}", &target)), Some(&json!({})));
 }

@@ -1,0 +1,43 @@
+//! Taking over an HPA or a budget that another tool made.
+
+use super::{Code, Finding};
+use crate::api::kind::Kind;
+use crate::api::meta::Meta;
+use crate::policy::Policy;
+
+/// The field managers from which a child was taken over.
+pub const ADOPTED_ANNOTATION: &str = "gatescale.dev/adopted-from";
+
+/// Another controller would only take it back.
+pub fn can_adopt(policy: &Policy, meta: &Meta) -> bool {
+    policy.adopts && meta.controller.is_none()
+}
+
+/// The annotation that names who wrote a child before it was ours.
+pub fn adoption(policy: &Policy, live: Option<&Meta>, fields: &[&str]) -> Option<(&'static str, String)> {
+    let meta = live?;
+    if let Some(managers) = meta.annotation(ADOPTED_ANNOTATION) {
+        return Some((ADOPTED_ANNOTATION, managers.into()));
+    }
+    // An edit by hand is drift, which is restored. It is not a second source of truth.
+    let by_hand = |name: &str| ["kubectl-edit", "kubectl-patch"].contains(&name);
+    let writers =
+        meta.managers.iter().filter(|m| !m.is_ours() && !by_hand(&m.name) && fields.iter().any(|f| m.owns(f)));
+    let names: Vec<&str> = writers.map(|manager| manager.name.as_str()).collect();
+    (policy.adopts && !names.is_empty()).then(|| (ADOPTED_ANNOTATION, names.join(",")))
+}
+
+/// The old manager of an adopted child, if it has taken back one of `fields`.
+pub fn contender<'a>(meta: &'a Meta, fields: &[&'a str]) -> Option<&'a str> {
+    let old_managers = meta.annotation(ADOPTED_ANNOTATION)?;
+    let lost = fields.iter().filter(|field| !meta.owners(field).any(|manager| manager.is_ours()));
+    let mut owners = lost.flat_map(|field| meta.owners(field)).map(|manager| manager.name.as_str());
+    owners.find(|name| old_managers.split(',').any(|old| old == *name))
+}
+
+pub fn contested(kind: Kind, name: &str, manager: &str) -> Finding {
+    Code::AdoptionContested.finding(
+        format!("{manager} wrote {kind} {name} again after it was adopted, so gatescale has stopped writing it"),
+        format!("remove it from that tool's manifests, then run: kubectl annotate {kind} {name} {ADOPTED_ANNOTATION}-"),
+    )
+}
