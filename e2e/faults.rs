@@ -32,6 +32,9 @@ fn story(s: &Scenario, midway: impl Fn()) -> Value {
     s.wait_trail(3);
     s.wait_ready("web", 3);
     midway();
+    // A busy HPA controller can act on a maximum that has just been raised, which would add a dip to the chain.
+    s.set_policy(&sections(3, 9));
+    s.wait_hpa_syncs(2);
     s.set_policy(&sections(5, 9));
     s.wait_trail(5);
     s.drive_to(8);

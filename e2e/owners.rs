@@ -44,7 +44,8 @@ fn wait_template(s: &Scenario, container: &str, tag: u32, sleep: u32, grace: u32
 
 /// Counts a return to an earlier template too, which makes no new ReplicaSet.
 fn rollouts(s: &Scenario) -> u32 {
-    let deployment = s.get(Kind::Deployment, "web").unwrap();
+    let is_seen = |live: &Value| live["status"]["observedGeneration"] == live["metadata"]["generation"];
+    let deployment = s.wait("the Deployment's controller", || s.get(Kind::Deployment, "web").filter(is_seen));
     deployment["metadata"]["annotations"]["deployment.kubernetes.io/revision"].as_str().unwrap().parse().unwrap()
 }
 

@@ -193,6 +193,9 @@ fn a_stateful_set_is_scaled_and_has_no_overlap() {
     s.wait_ready("web", 4);
 
     assert_eq!(s.wait_trail(4), ["1->4 Metric/backlog Quota/db"]);
-    let constraints = &s.spec_of(Kind::StatefulSet, "web")["template"]["spec"]["topologySpreadConstraints"];
-    assert_eq!(constraints[0]["matchLabelKeys"], json!(["controller-revision-hash"]));
+    // It waits until a rollout would leave a pod running.
+    let constraint = s.wait("the spread", || {
+        s.spec_of(Kind::StatefulSet, "web")["template"]["spec"]["topologySpreadConstraints"].get(0).cloned()
+    });
+    assert_eq!(constraint["matchLabelKeys"], json!(["controller-revision-hash"]));
 }
