@@ -56,7 +56,7 @@ fn a_guardrail_holds_while_the_upstream_is_slow_even_across_a_restart() {
     s.set_metric("latency", 900);
     load.wait_scrapes(10);
     load.set(80);
-    s.wait_answer("Held", "guardrail upstream-slow is above 500");
+    s.wait_answer("Held", "guardrail upstream-slow is above 500, since ");
     load.wait_scrapes(10);
     drop(operator);
     let _operator = s.operator_with(&FAST);
@@ -160,4 +160,43 @@ fn a_page_can_neither_redirect_the_operator_nor_fill_it() {
         );
     }
     assert_eq!((calls.load(Ordering::Relaxed), replicas.counts()), (0, vec![2]));
+}
+
+#[test]
+fn moving_off_an_adapter_keeps_the_count_and_observe_warns_of_the_pinned_hpa() {
+    let (s, operator) = Scenario::managed("unreadable-edit", 1, "{}");
+    s.drive_to(8);
+    let replicas = s.watch_replicas("web");
+
+    s.set_policy(SCRAPED);
+    s.wait_finding("MetricUnavailable");
+
+    let pins = || ["minReplicas", "maxReplicas"].map(|bound| s.spec_of(Kind::Hpa, "edge")[bound].as_u64());
+    assert_eq!(pins(), [Some(8); 2]);
+
+    // The same edit, made while the operator is down.
+    s.set_policy("{}");
+    s.wait_bounds(1, 20);
+    drop(operator);
+    s.apply(&policy(SCRAPED));
+    let _operator = s.operator();
+    s.wait_finding("NoHpaMetric");
+    assert_eq!((pins(), replicas.counts()), ([Some(8); 2], vec![8]));
+
+    s.set_policy(&format!("{SCRAPED}\nmode: Observe"));
+    s.wait_finding("HpaFrozen");
+}
+
+#[test]
+fn a_guardrail_that_has_yet_to_trip_says_that_it_holds() {
+    let s = Scenario::with_gateway("wary", 2);
+    let (load, _operator) = (s.serve_load(20), s.operator_with(&FAST));
+    s.set_metric("latency", 900);
+    s.set_policy(&format!(
+        "{SCRAPED}\nguardrails: [{{name: slow, external: {{metric: latency}}, above: 500, forSeconds: 600}}]"
+    ));
+    load.set(80);
+
+    s.wait_answer("Held", "guardrail slow is above 500, and trips if that lasts 600 s");
+    assert_eq!(s.spec_of(Kind::Deployment, "web")["replicas"], 2);
 }

@@ -172,3 +172,24 @@ fn a_policy_that_is_not_listed_gets_nothing() {
     s.wait_hpa_syncs(3);
     assert_eq!(member.replicas(), 4);
 }
+
+#[test]
+fn a_member_that_only_observes_keeps_what_its_hpa_may_still_take() {
+    let s = Scenario::new("observer");
+    let (a, b, _operator) = (Member { s: &s, name: "a" }, Member { s: &s, name: "b" }, s.operator());
+    s.apply(&quota("observer", 10, ["a", "b"].map(|name| json!({"namespace": s.namespace, "name": name})).into()));
+    let maximum = |name| s.get(Kind::Hpa, name).and_then(|hpa| hpa["spec"]["maxReplicas"].as_u64());
+    [&a, &b].iter().for_each(|member| member.create("observer"));
+    s.wait_until("even shares", || [maximum("a"), maximum("b")] == [Some(5); 2]);
+
+    s.patch(Kind::Policy, "a", json!({"spec": {"mode": "Observe"}}));
+    b.want(30);
+    s.wait_until("b to wait for a", || {
+        s.get(Kind::Policy, "b").unwrap()["status"]["ceiling"].to_string().contains("rising to its share")
+    });
+    s.wait_hpa_syncs(5);
+    assert_eq!([maximum("a"), maximum("b")], [Some(5); 2]);
+
+    s.delete(Kind::Hpa, "a");
+    s.wait_replicas("b", 9);
+}

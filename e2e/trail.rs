@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::fixtures;
+use crate::harness::proxy::{Fault, Proxy};
 use crate::harness::{Cluster, ClusterOptions, Kind, Scenario};
 use crate::support::{one_off, policy, summary};
 
@@ -239,4 +240,19 @@ fn records_cannot_be_edited_and_are_pruned_only_past_their_limits() {
     let names: Vec<Value> =
         s.list(Kind::Record).into_iter().map(|mut record| record["metadata"]["name"].take()).collect();
     assert_eq!(names, ["a1", "a2", "b1"]);
+}
+
+#[test]
+fn records_that_cannot_be_read_at_a_restart_do_not_stop_scaling() {
+    let (s, operator) = Scenario::managed("unread-records", 2, "bounds: {minReplicas: 2, maxReplicas: 9}");
+    drop(operator);
+    let proxy = Proxy::start(&s.cluster);
+    proxy.set_rule(|call| call.path.contains("scalingrecords").then_some(Fault::Refuse(500)));
+    let _operator = crate::faults::launch(&s, &proxy, &[]);
+
+    s.set_policy("bounds: {minReplicas: 4, maxReplicas: 9}");
+
+    s.wait_replicas("web", 4);
+    proxy.set_rule(|_| None);
+    assert_eq!(s.wait_trail(4), ["2->4 Bounds/minReplicas"]);
 }

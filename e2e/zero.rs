@@ -1,6 +1,8 @@
 //! Scale to zero, and every way back.
 
+use crate::faults::launch;
 use crate::harness::process::Process;
+use crate::harness::proxy::{Fault, Proxy};
 use crate::harness::{Kind, Scenario};
 use crate::scraping::FAST;
 use crate::support::{one_off, summary};
@@ -64,4 +66,20 @@ fn removing_the_section_wakes_the_gateway_and_lifts_the_finalizer() {
     s.set_policy("bounds: {minReplicas: 2, maxReplicas: 9}");
     s.wait_replicas("web", 2);
     s.wait_until("no finalizer", || s.get(Kind::Policy, "edge").unwrap()["metadata"]["finalizers"].is_null());
+}
+
+#[test]
+fn an_hpa_that_cannot_be_written_does_not_keep_the_gateway_asleep() {
+    let s = Scenario::with_gateway("refused-hpa", 2);
+    let proxy = Proxy::start(&s.cluster);
+    let _operator = launch(&s, &proxy, &FAST);
+    s.set_policy(SLEEPY);
+    s.set_metric("queue", 0);
+    s.wait_trail(0);
+    proxy.set_rule(|call| (call.is_write && call.path.contains("autoscalers")).then_some(Fault::Refuse(500)));
+
+    s.set_metric("queue", 30);
+
+    assert_eq!(s.wait_trail(3)[1], "0->3 Wake/backlog");
+    assert_eq!(s.records()[1]["metrics"][0]["value"], "30");
 }

@@ -8,7 +8,7 @@ use crate::api::autoscaler::Autoscaler;
 use crate::api::record::{MetricReading, Reason, ReasonKind};
 use crate::api::status::PolicyStatus;
 use crate::api::workload::Workload;
-use crate::plan::autoscaler::missing_metrics;
+use crate::plan::autoscaler::unreadable;
 use crate::plan::envelope::Reasons;
 use crate::policy::amount::parse;
 use crate::policy::time::seconds_between;
@@ -152,13 +152,8 @@ fn unknown_to_operator(status: &PolicyStatus) -> impl Iterator<Item = Answer> {
 
 fn missing_metric(hpa: &Autoscaler, troubles: &Troubles) -> Option<Answer> {
     Reasons::of(hpa).is_none_or(|reasons| !reasons.metrics.is_empty()).then_some(())?;
-    let failure = hpa.condition("ScalingActive").filter(|condition| condition.status == "False");
-    let missing = missing_metrics(hpa);
-    if missing.is_empty() && failure.is_none() {
-        return None;
-    }
-    let error = failure.map(|failure| &failure.message).or(troubles.metric_error.as_ref());
-    let what = if missing.is_empty() { "its metrics".into() } else { format!("metric {}", missing.join(", ")) };
+    let (what, error) = unreadable(hpa)?;
+    let error = error.or(troubles.metric_error.as_ref());
     let message = format!(
         "the HPA cannot read {what}, which stops scale-down: {}",
         error.map_or("no error was kept", String::as_str)

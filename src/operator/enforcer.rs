@@ -30,6 +30,8 @@ use crate::signals::Feed;
 
 /// How long a quota waits for the first list of pods before it goes by the replica count alone.
 pub const PATIENCE: Duration = Duration::from_secs(10);
+/// A sync of the HPA controller that began with the old maximum would pull a higher count back to it.
+const HPA_CACHE_LAG: Duration = Duration::from_millis(100);
 
 /// What is remembered of one target. A target that is made again starts afresh.
 #[derive(Default)]
@@ -133,19 +135,28 @@ impl Enforcer {
         &mut self,
         shared: &Shared,
         assignment: &Assignment,
-        target: &Workload,
+        view: &View,
         plan: &mut Plan,
         trail: &mut Trail,
     ) -> Applied {
         let (mut applied, mut envelope_holds) = (Applied::default(), true);
+        let Some(target) = view.target.as_deref() else { return applied };
+        let hpa = view.autoscalers.iter().find(|hpa| scales(hpa, target));
+        let old_maximum = hpa.map_or(u32::MAX, |hpa| hpa.spec.max_replicas);
         trail.note_readings(plan.envelope.floor.replicas, &plan.demand.readings);
-        for write in &plan.writes {
-            if let Write::Scale { to, cause, limited_by, .. } = write {
-                // An HPA that still has the old maximum would undo it.
+        for write in &mut plan.writes {
+            if let Write::Scale { from, to, cause, limited_by } = write {
                 if !envelope_holds {
-                    continue;
+                    // The HPA still has its old maximum, and would undo more. After a conflict we plan again at once.
+                    *to = old_maximum.min(*to);
+                    if *to <= *from || applied.failure.as_ref().is_some_and(RequestError::is_stale) {
+                        continue;
+                    }
+                } else if *to > old_maximum {
+                    tokio::time::sleep(HPA_CACHE_LAG).await;
                 }
-                trail.intend(*to, Attribution::bound(cause, limited_by.as_ref(), Evidence::Observed));
+                let why = Attribution::bound(cause, limited_by.as_ref(), Evidence::Observed);
+                trail.intend(*to, Attribution { metrics: plan.demand.readings.clone(), ..why });
             }
             match apply::write(shared, target, write).await {
                 Ok(()) => {

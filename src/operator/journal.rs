@@ -13,6 +13,9 @@ use crate::api::record::PolicyVersion;
 use crate::api::status::{Cursor, PolicyStatus};
 use crate::audit::{Observation, Trail, flapping, history_line};
 
+/// With the worker's back-off, about 6 s.
+const CATCH_UP_TRIES: u32 = 6;
+
 #[derive(Default)]
 pub struct Journal {
     pub trail: Trail,
@@ -23,11 +26,16 @@ pub struct Journal {
 
 impl Journal {
     /// Goes on from the last record, which may be later than the last status.
-    pub async fn resume(cluster: &Cluster, policy: &Assignment, status: &mut PolicyStatus) -> Reply<Self> {
+    pub async fn resume(
+        cluster: &Cluster,
+        policy: &Assignment,
+        status: &mut PolicyStatus,
+        failures: u32,
+    ) -> Reply<Self> {
         let Some(mut cursor) = status.stored.trail.clone() else { return Ok(Self::default()) };
         let missed = match catch_up(cluster, policy, &mut cursor).await {
-            // Records that are forbidden must not stop scaling.
-            Err(error) if error.code == Some(403) => Vec::new(),
+            // Records that cannot be read must not stop scaling.
+            Err(error) if error.code == Some(403) || failures >= CATCH_UP_TRIES => Vec::new(),
             reply => reply?,
         };
         for record in &missed {

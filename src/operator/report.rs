@@ -31,7 +31,8 @@ pub fn set_envelope(status: &mut PolicyStatus, plan: Option<&Plan>) {
     status.max_replicas = envelope.map(|envelope| envelope.ceiling.replicas);
     status.floor = envelope.map(|envelope| envelope.floor.to_string());
     status.ceiling = envelope.map(|envelope| envelope.ceiling.to_string());
-    status.holds = plan.iter().flat_map(|plan| &plan.contributors.holds).map(ToString::to_string).collect();
+    let holds = plan.iter().flat_map(|plan| plan.contributors.holds.iter().chain(&plan.contributors.warnings));
+    status.holds = holds.map(ToString::to_string).collect();
 }
 
 /// The HPA does not say when its window began, so this is counted from when it first said that it was waiting.

@@ -46,12 +46,14 @@ impl Sharing {
         }
         self.last_maximum = enforced;
         let granted = self.recent_maximums.within(LINGER_SECONDS, now).fold(enforced, u32::max);
-        let (floor, most) = self.range.unwrap_or((policy.standing_floor(), policy.bounds.max));
+        // Before the first plan, only the HPA shows an override above the bounds.
+        let (floor, most) = self.range.unwrap_or((policy.standing_floor(), policy.bounds.max.max(enforced)));
         let proposals =
             hpa.filter(|_| !policy.is_pinned()).map(|hpa| readings(hpa, &target.status)).unwrap_or_default();
         let wanted = proposals.iter().filter_map(|reading| reading.proposal).fold(floor.max(target.replicas), u32::max);
         // What another HPA does to the target can only be counted, not shared out.
-        let is_ours = !policy.observes_only && hpa.is_none_or(|hpa| hpa.meta.belongs_to(&policy.name));
+        let has_own_hpa = hpa.is_some_and(|hpa| hpa.meta.belongs_to(&policy.name));
+        let is_ours = !policy.observes_only && (hpa.is_none() || has_own_hpa);
         let (least, most) = if is_ours { (policy.bounds.min.max(1), most) } else { (target.replicas, target.replicas) };
         let claims = policy.shared_quotas().map(|(quota, name)| {
             let claim = Claim {
@@ -62,7 +64,8 @@ impl Sharing {
                 wanted,
                 replicas: target.replicas,
                 extra_pods: extra_pods(pods, target),
-                granted: if is_ours { granted } else { 0 },
+                // An HPA from before `Observe` goes on with its last grant.
+                granted: if is_ours || has_own_hpa { granted } else { 0 },
             };
             (name.to_string(), claim)
         });

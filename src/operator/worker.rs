@@ -101,7 +101,9 @@ impl Worker {
         let mut status = PolicyStatus::clone(&before);
         let mut journal = match self.journal.take() {
             Some(journal) => journal,
-            None => match Journal::resume(&self.shared.cluster, &self.assignment, &mut status).await {
+            None => match Journal::resume(&self.shared.cluster, &self.assignment, &mut status, self.backoff.failures())
+                .await
+            {
                 Ok(journal) => journal,
                 Err(error) => return Some(Err(error)),
             },
@@ -249,7 +251,7 @@ impl Worker {
         {
             return Some((None, Applied { failure: Some(failure), ..Applied::default() }));
         }
-        let applied = self.enforcer.apply(&self.shared, &self.assignment, target, &mut plan, &mut journal.trail).await;
+        let applied = self.enforcer.apply(&self.shared, &self.assignment, view, &mut plan, &mut journal.trail).await;
         status.stored.owner = plan.notes.clone();
         (status.stored.unknown_since, status.stored.tripped) = (plan.timers.unknown_since, plan.timers.tripped.clone());
         Some((Some(plan), applied))

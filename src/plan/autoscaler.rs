@@ -10,7 +10,7 @@ use crate::api::Amount;
 use crate::api::autoscaler::{
     Autoscaler, AutoscalerSpec, HpaMetric, HpaSource, Level, MetricIdentifier, SPEC_FIELDS, ScaleTarget,
 };
-use crate::api::behavior::BehaviorSpec;
+use crate::api::behavior::{BehaviorSpec, Select};
 use crate::api::kind::Kind;
 use crate::api::metric::{DescribedObject, NamedSource};
 use crate::api::workload::Workload;
@@ -80,6 +80,7 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot, live: Option<&
     };
     plan.add_child(&child, policy, snapshot, live.map(|hpa| (&hpa.meta, hpa.spec == spec)));
     plan.findings.extend(live.filter(|_| !policy.is_pinned()).and_then(unavailable_metrics));
+    plan.findings.extend(live.filter(|hpa| policy.observes_only && hpa.meta.belongs_to(&policy.name)).and_then(frozen));
 }
 
 fn spec(policy: &Policy, target: &Workload, envelope: &Envelope) -> AutoscalerSpec {
@@ -151,7 +152,7 @@ fn hpa_metric(from: &Source, target: Target, container: Option<&String>) -> Opti
 }
 
 /// The names of the metrics that the HPA could not read at its last attempt.
-pub fn missing_metrics(hpa: &Autoscaler) -> Vec<String> {
+fn missing_metrics(hpa: &Autoscaler) -> Vec<String> {
     let Some(names) = Reasons::of(hpa).map(|reasons| reasons.metrics) else { return Vec::new() };
     let current = &hpa.status.current_metrics;
     if current.len() != names.len() {
@@ -160,16 +161,36 @@ pub fn missing_metrics(hpa: &Autoscaler) -> Vec<String> {
     names.into_iter().zip(current).filter(|(_, current)| current.source().is_none()).map(|(name, _)| name).collect()
 }
 
-fn unavailable_metrics(hpa: &Autoscaler) -> Option<Finding> {
+/// What the HPA cannot read, if anything, and its error if it kept one.
+pub fn unreadable(hpa: &Autoscaler) -> Option<(String, Option<&String>)> {
     let failure = hpa.condition("ScalingActive").filter(|c| c.status == "False" && c.reason != "ScalingDisabled");
-    let missing = missing_metrics(hpa);
-    if missing.is_empty() && failure.is_none() {
-        return None;
-    }
-    let what = if missing.is_empty() { "its metrics".into() } else { format!("metric {}", missing.join(", ")) };
-    let cause = failure.map(|failure| format!(": {}", failure.message)).unwrap_or_default();
+    let what = match missing_metrics(hpa).as_slice() {
+        [] => failure.map(|_| "its metrics".into())?,
+        missing => format!("metric {}", missing.join(", ")),
+    };
+    Some((what, failure.map(|failure| &failure.message)))
+}
+
+fn unavailable_metrics(hpa: &Autoscaler) -> Option<Finding> {
+    let (what, error) = unreadable(hpa)?;
+    let cause = error.map(|error| format!(": {error}")).unwrap_or_default();
     Some(Code::MetricUnavailable.finding(
         format!("the HPA cannot read {what}, so it will not scale down{cause}"),
         format!("check the metrics adapter; kubectl describe hpa {} shows its errors", hpa.meta.name),
     ))
+}
+
+/// `Observe` writes no HPA, so one that was pinned or held when it began stays so.
+fn frozen(hpa: &Autoscaler) -> Option<Finding> {
+    let scale_up = hpa.spec.behavior.as_ref().and_then(|behavior| behavior.scale_up.as_ref());
+    let is_held = scale_up.is_some_and(|rules| rules.select_policy == Some(Select::Disabled));
+    (is_held || hpa.spec.min_replicas == hpa.spec.max_replicas).then(|| {
+        Code::HpaFrozen.finding(
+            format!(
+                "HorizontalPodAutoscaler {} cannot scale up, and stays so while the policy observes",
+                hpa.meta.name
+            ),
+            "set spec.mode: Enforce, or edit or delete that HPA",
+        )
+    })
 }

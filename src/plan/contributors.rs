@@ -1,5 +1,7 @@
 //! What each part of a policy asks of the envelope.
 
+use std::cmp::Reverse;
+
 use jiff::Timestamp;
 
 use super::Snapshot;
@@ -26,7 +28,7 @@ pub struct Bound {
     pub urgency: Urgency,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Urgency {
     AfterWindow,
     /// Someone is waiting for it: a person on call, or another member of a quota.
@@ -71,8 +73,8 @@ pub struct Contributors {
     pub ceilings: Vec<Bound>,
     pub holds: Vec<Hold>,
     pub is_overridden: bool,
-    /// A guardrail is breached, and has yet to trip.
-    pub is_wary: bool,
+    /// Guardrails that are breached, and have yet to trip. They hold only the metrics that the operator reads.
+    pub warnings: Vec<Hold>,
     /// The next time at which the clock alone changes these, and what happens then.
     pub next_change: Option<(Timestamp, String)>,
 }
@@ -95,12 +97,14 @@ impl Contributors {
         {
             all.add_override(person);
         }
-        for quota in &policy.quotas {
-            all.ceilings.extend(match &quota.supply {
-                Supply::Own(_) => Some(quota_ceiling(quota, policy.bounds.min, snapshot)),
-                Supply::Shared(name) => snapshot.allowances.get(name).map(|allowance| shared_ceiling(quota, allowance)),
-            });
-        }
+        let own = policy.quotas.iter().filter(|quota| matches!(quota.supply, Supply::Own(_)));
+        all.ceilings.extend(own.map(|quota| quota_ceiling(quota, policy.bounds.min, snapshot)));
+        // A share is never more than the other ceilings allow. One that only equals them limits nothing.
+        let most = all.ceiling().replicas;
+        let shares = policy
+            .shared_quotas()
+            .filter_map(|(quota, name)| Some(shared_ceiling(quota, snapshot.allowances.get(name)?)));
+        all.ceilings.extend(shares.filter(|share| share.replicas < most));
         all
     }
 
@@ -159,6 +163,12 @@ impl Contributors {
 
     pub fn ceiling(&self) -> Bound {
         self.ceilings.iter().rev().min_by_key(|ceiling| ceiling.replicas).cloned().unwrap_or_else(|| unbounded(1))
+    }
+
+    /// The ceiling to come down to next. A lower one that may wait must not delay one that is urgent.
+    pub fn pressing_ceiling(&self, standing: u32, replicas: u32) -> Bound {
+        let unmet = self.ceilings.iter().rev().filter(|c| c.replicas <= standing && c.replicas < replicas);
+        unmet.min_by_key(|c| (Reverse(c.urgency), c.replicas)).cloned().unwrap_or_else(|| self.ceiling())
     }
 
     pub fn holds_up(&self) -> bool {

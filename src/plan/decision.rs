@@ -16,6 +16,7 @@ use crate::policy::Policy;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Memory {
     in_force: bool,
+    is_pinned: bool,
     descent: Descent,
     ascent: Ascent,
     turning: Since,
@@ -51,13 +52,16 @@ pub fn decide(
     now: Timestamp,
 ) -> Decision {
     let (replicas, rules) = (snapshot.target.replicas, &policy.behavior);
+    let is_pinned = policy.is_pinned();
     let mut memory = match snapshot.past {
-        Past::Known(memory) if memory.in_force == in_force => memory.clone(),
+        // An edit that pins the HPA hands the count that it chose to the floor, which must start from there.
+        Past::Known(memory) if memory.in_force == in_force && (memory.is_pinned || !is_pinned) => memory.clone(),
         Past::Known(_) | Past::Unknown if in_force => {
-            Memory { in_force, descent: Descent::resume(replicas, hpa, &rules.down, now), ..Memory::default() }
+            Memory { descent: Descent::resume(replicas, hpa, is_pinned, &rules.down, now), ..Memory::default() }
         }
-        _ => Memory { in_force, ..Memory::default() },
+        _ => Memory::default(),
     };
+    (memory.in_force, memory.is_pinned) = (in_force, is_pinned);
     if !in_force {
         memory.descent.forget_ceiling();
     }
@@ -77,16 +81,21 @@ pub fn decide(
     );
     if wanted.is_overridden {
         wanted.holds.truncate(holds_before);
-        wanted.is_wary = false;
+        wanted.warnings.clear();
     }
     // Offline there is nothing to read, and no reason to call that unknown.
     let demand =
         if matches!(snapshot.past, Past::Settled) { Demand::default() } else { Demand::read(policy, snapshot) };
     demand.add_fallback(policy, hpa, &mut timers.unknown_since, &mut wanted, now);
-    let turn = zero::decide(policy, snapshot, &mut memory.idle_since, &mut wanted, now);
     demand.add_unknown(&mut wanted, &mut findings);
+    let turn = zero::decide(policy, snapshot, &mut memory.idle_since, &mut wanted, now);
+    // A signal that hovers at its threshold is no news while the load needs no more replicas.
+    if demand.top.as_ref().is_none_or(|(proposal, _)| *proposal <= replicas) || replicas == 0 {
+        wanted.warnings.clear();
+    }
+    let is_held = wanted.holds_up() || !wanted.warnings.is_empty();
     // It goes first, so that it loses a tie to a floor that does not change with every reading.
-    let load = memory.ascent.floor(&demand, &rules.up, replicas, wanted.holds_up() || wanted.is_wary, now);
+    let load = memory.ascent.floor(&demand, &rules.up, replicas, is_held, now);
     wanted.floors.splice(..0, load);
 
     let envelope =

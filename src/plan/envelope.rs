@@ -85,9 +85,10 @@ pub struct Descent {
 impl Descent {
     /// Starts from the live count, as a new policy and a restarted operator must. What was forgotten is taken to
     /// have just happened, so a window or a period can only last longer.
-    pub fn resume(replicas: u32, ours: Option<&Autoscaler>, rules: &Rules, now: Timestamp) -> Self {
-        let floor = ours.map_or(replicas, |hpa| hpa.spec.min_replicas.min(replicas));
-        let reasons = ours.and_then(Reasons::of);
+    pub fn resume(replicas: u32, ours: Option<&Autoscaler>, is_pinned: bool, rules: &Rules, now: Timestamp) -> Self {
+        let reasons = ours.and_then(Reasons::of).filter(|reasons| !is_pinned || reasons.metrics.is_empty());
+        let held_by = |hpa: &Autoscaler| if is_pinned { hpa.spec.max_replicas } else { hpa.spec.min_replicas };
+        let floor = ours.map_or(replicas, held_by).min(replicas);
         let last_fall =
             reasons.clone().filter(|reasons| reasons.metrics.is_empty()).map(|r| (r.ceiling, r.ceiling_limited_by));
         let reason = reasons.map_or(ReasonKind::RateLimit.unnamed(), |reasons| reasons.floor);
@@ -130,7 +131,7 @@ impl Descent {
         }
         let (before, wanted_reason) = (self.floor.clone(), floor.reason.clone());
         let wanted_floor = floor.replicas;
-        let (ceiling, ceiling_step) = self.lower_ceiling(lowest_ceiling, rules, now);
+        let (ceiling, ceiling_step) = self.lower_ceiling(wanted, rules, now);
         let (floor, floor_step) = self.lower_floor(floor, ceiling.replicas, wanted.holds_down(), rules, now);
         let floor_is_easing = floor.replicas > wanted_floor && floor.limited_by.is_some();
         match before {
@@ -164,8 +165,9 @@ impl Descent {
         }
     }
 
-    fn lower_ceiling(&mut self, wanted: Bound, rules: &Rules, now: Timestamp) -> (Bound, Option<Timestamp>) {
+    fn lower_ceiling(&mut self, all: &Contributors, rules: &Rules, now: Timestamp) -> (Bound, Option<Timestamp>) {
         let standing = self.ceiling.unwrap_or_default().min(self.replicas);
+        let wanted = all.pressing_ceiling(standing, self.replicas);
         if standing <= wanted.replicas || wanted.urgency == Urgency::AtOnce {
             (self.ceiling, self.excess_since) = (Some(wanted.replicas), None);
             return (wanted, None);

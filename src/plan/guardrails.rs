@@ -41,7 +41,10 @@ pub fn add(
             } else {
                 turning.insert(name.clone(), began);
                 // We scale within a second, which is before any guardrail could trip.
-                wanted.is_wary |= since.is_none() && *direction != Direction::ScaleDown;
+                if since.is_none() && *direction != Direction::ScaleDown {
+                    let detail = format!("guardrail {name} is {threshold}, and trips if that lasts {for_seconds} s");
+                    wanted.warnings.push(Hold { up: true, down: false, detail });
+                }
             }
         }
         let Some(since) = since else { continue };

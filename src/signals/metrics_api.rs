@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use http_body_util::{BodyExt, Collected, LengthLimitError, Limited};
+use kube::client::Body;
 use kube::core::{ApiResource, GroupVersionKind, Selector};
 use rust_decimal::Decimal;
 use serde::Deserialize;
@@ -13,6 +15,12 @@ use crate::plan::sample::{Reading, Sample};
 use crate::policy::amount::quantity;
 
 const DEADLINE: Duration = Duration::from_secs(3);
+const MEBIBYTES: usize = 1;
+
+#[derive(Deserialize)]
+struct Refusal {
+    message: String,
+}
 
 #[derive(Deserialize)]
 struct Values {
@@ -61,15 +69,25 @@ pub async fn object(client: &kube::Client, namespace: &str, source: &ObjectSourc
 
 /// Several series are added up, and none is unknown, as for the HPA.
 async fn total(client: &kube::Client, path: String) -> Reading {
-    let request = http::Request::get(path).body(Vec::new()).map_err(|error| error.to_string())?;
-    let values: Values = match tokio::time::timeout(DEADLINE, client.request(request)).await {
-        Ok(Ok(values)) => values,
-        Ok(Err(kube::Error::Api(status))) => return Err(format!("the metrics API answered: {}", status.message)),
-        Ok(Err(error)) => return Err(root_cause(&error)),
-        Err(_) => return Err(format!("the metrics API gave no answer in {} s", DEADLINE.as_secs())),
-    };
+    let reply = tokio::time::timeout(DEADLINE, get(client, path)).await;
+    let values = reply.map_err(|_| format!("the metrics API gave no answer in {} s", DEADLINE.as_secs()))??;
     let amounts: Option<Vec<Decimal>> = values.items.iter().flatten().map(|item| quantity(&item.value)).collect();
     let total =
         amounts.into_iter().flatten().reduce(Decimal::saturating_add).ok_or("the metrics API has no value for it")?;
     Ok(Sample { total, pods: None })
+}
+
+async fn get(client: &kube::Client, path: String) -> Result<Values, String> {
+    let request = http::Request::get(path).body(Body::empty()).map_err(|error| error.to_string())?;
+    let (head, body) = client.send(request).await.map_err(|error| root_cause(&error))?.into_parts();
+    let bytes = Limited::new(body, MEBIBYTES << 20).collect().await.map(Collected::to_bytes).map_err(|error| {
+        let too_large = || format!("the reply is larger than {MEBIBYTES} MiB");
+        if error.is::<LengthLimitError>() { too_large() } else { root_cause(&*error) }
+    })?;
+    if !head.status.is_success() {
+        let message =
+            serde_json::from_slice(&bytes).map_or(head.status.to_string(), |refusal: Refusal| refusal.message);
+        return Err(format!("the metrics API answered: {message}"));
+    }
+    serde_json::from_slice(&bytes).map_err(|error| format!("the metrics API's reply is not a list of values: {error}"))
 }

@@ -1,8 +1,13 @@
+use serde_json::json;
+
 use super::{NOW, codes, settled, writes};
 use crate::api::pod::Pod;
-use crate::plan::{Code, Memory, Past, Snapshot, plan};
+use crate::api::record::ReasonKind;
+use crate::plan::contributors::Allowance;
+use crate::plan::{Code, Memory, Past, Plan, Snapshot, plan};
 use crate::policy::Policy;
 use crate::policy::fixtures::{PLAIN_POD, at, deployment, full_sample, policy};
+use crate::policy::intervention::Override;
 use crate::policy::time::{after, seconds_between};
 
 /// Each change of the count, as (second, count), with an HPA that follows at once and a load that wants `demand`.
@@ -98,4 +103,39 @@ fn a_target_at_zero_stays_there() {
     let plan = settled("{}", &deployment(0, PLAIN_POD));
     assert_eq!(codes(&plan), [Code::TargetAtZero]);
     assert_eq!(writes(&plan), ["create HorizontalPodAutoscaler edge", "create PodDisruptionBudget edge"]);
+}
+
+/// The plan that follows one for `before`, at the same moment and count.
+fn after_edit(before: &Policy, edited: &Policy, snapshot: Snapshot) -> Plan {
+    let memory = plan(before, &Snapshot { past: Past::Unknown, ..Snapshot::of(snapshot.target) }, at(NOW)).memory;
+    plan(edited, &Snapshot { past: Past::Known(&memory), ..snapshot }, at(NOW))
+}
+
+#[test]
+fn an_urgent_ceiling_does_not_wait_for_a_lower_one() {
+    let (policy, target) = (policy("quotas: [{name: db, limit: 10, perReplica: 1}]"), deployment(20, PLAIN_POD));
+    let ceiling = |most: u32, at_once: bool| {
+        let person =
+            json!({"maxReplicas": most, "atOnce": at_once, "until": "2027-01-04T10:00:00Z", "reason": "flood"});
+        let person = Some(Override::parse(&person.to_string()));
+        let ceiling = after_edit(&policy, &policy, Snapshot { person, ..Snapshot::of(&target) }).envelope.ceiling;
+        (ceiling.replicas, ceiling.reason.kind)
+    };
+    assert_eq!(ceiling(5, true), (5, ReasonKind::Override));
+    assert_eq!(ceiling(6, true), (6, ReasonKind::Override));
+    assert_eq!(ceiling(6, false), (15, ReasonKind::Override));
+    assert_eq!(ceiling(22, true), (20, ReasonKind::Quota));
+}
+
+#[test]
+fn a_share_that_only_equals_the_maximum_is_not_the_limit() {
+    let policy = policy("bounds: {minReplicas: 1, maxReplicas: 8}\nquotas: [{name: db, shared: db, perReplica: 1}]");
+    let target = deployment(20, PLAIN_POD);
+    let ceiling = |share| {
+        let allowances = [("db".into(), Allowance::share(share, "db"))].into();
+        let snapshot = Snapshot { allowances: &allowances, ..Snapshot::of(&target) };
+        let ceiling = after_edit(&policy, &policy, snapshot).envelope.ceiling;
+        (ceiling.replicas, ceiling.reason.kind)
+    };
+    assert_eq!([ceiling(8), ceiling(7)], [(20, ReasonKind::Bounds), (15, ReasonKind::Quota)]);
 }
