@@ -50,7 +50,7 @@ fn a_sound_set_up_gets_no_finding_with_or_without_a_policy() {
 #[test]
 fn each_fault_is_found_at_its_line() {
     let sidecar = "initContainers: [{name: log, restartPolicy: Always}]\n      containers:\n";
-    let cases: [(&str, &str, i32, &[&str]); 15] = [
+    let cases: [(&str, &str, i32, &[&str]); 18] = [
         ("maxUnavailable: 1", "minAvailable: 90%", 1, &["PdbBlocksEviction minAvailable"]),
         (REQUESTS, "resources: {}", 1, &["UtilizationWithoutRequest - {type: Res", "MissingResourceRequest resources"]),
         (REQUESTS, "resources: {limits: {cpu: 1, memory: 1Gi}}", 0, &[]),
@@ -65,6 +65,9 @@ fn each_fault_is_found_at_its_line() {
         ("Seconds: 45", "Seconds: 44", 0, &["GraceTooShort terminationGrace"]),
         ("lifecycle:", "#", 0, &["HookTooShort - name: gateway"]),
         ("topologySpreadConstraints", "other", 0, &["NoSpread spec:"]),
+        ("labelSelector", "other", 0, &["NoSpread spec:"]),
+        ("Deployment, name: web}", "Deployment, name: webb}", 0, &["SingleReplica", "TargetMisspelt scaleTargetRef"]),
+        ("Deployment, name: web}", "deployment, name: web}", 0, &["SingleReplica", "TargetMisspelt scaleTargetRef"]),
         ("web}}\n  maxUn", "other}}\n  maxUn", 0, &["NoPdb metadata"]),
     ];
     for (sound, faulty, exit, expected) in cases {
@@ -125,6 +128,22 @@ fn a_policy_is_checked_without_its_target() {
         0,
         &["FloorAboveCeiling warm", "TargetNotInFiles targetRef"],
     );
+}
+
+#[test]
+fn a_policy_hides_no_fault_that_it_does_not_mend() {
+    let target = document(0).replace("topologySpreadConstraints", "other").replace("Seconds: 45", "Seconds: 20");
+    let with = |sections: &str| format!("{target}---\n{}", policy(sections));
+    assert_finds(&with("{}"), &[], 0, &["NoSpread", "GraceTooShort terminationGrace"]);
+    assert_finds(&with("profile: APISIX\nspread: {}\ndrain: {}"), &[], 0, &[]);
+}
+
+#[test]
+fn several_files_follow_one_flag_and_a_quota_alone_is_checked() {
+    let quota = include_bytes!("../config/samples/shared-quota.yaml");
+    let files = [("quota.yaml", &quota[..]), ("empty.yaml", b"")];
+    let (code, text, _) = run_among(&files, &["check", "-f", "empty.yaml", "quota.yaml"]);
+    assert!(code == 0 && text.contains("Checked DownstreamQuota"), "{text}");
 }
 
 #[test]

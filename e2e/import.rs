@@ -107,3 +107,11 @@ fn a_scaler_scales_on_each_metric_and_goes_to_zero_and_back() {
     s.set_metric("requests_per_second", "2500m");
     reaches(2, "0->2 Wake/qps");
 }
+
+#[test]
+fn a_known_gateway_in_the_files_gives_the_profile_and_the_container() {
+    let sidecar = "containers:\n        - {name: log, image: log}\n";
+    let manifests = include_str!("fixtures/sound.yaml").replacen("containers:\n", sidecar, 1);
+    let spec = yaml::<Value>(&import(&manifests, &[]).0)["spec"].take();
+    assert_eq!([&spec["profile"], &spec["container"]], ["APISIX", "gateway"]);
+}

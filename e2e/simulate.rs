@@ -92,7 +92,10 @@ fn every_way_to_save_the_traffic_gives_the_same_report() {
 
 #[test]
 fn unusable_input_is_named_with_its_line_and_cause() {
-    let cases: [(String, &[&str], &str); 12] = [
+    let cases: [(String, &[&str], &str); 15] = [
+        (CLEAN.replace("Second", "Second %"), &[], "requestsPerSecond %: is in %"),
+        (CLEAN.replace("Second\n", "Second\n,millicores\n"), &[], "is in millicores"),
+        (CLEAN.into(), &["--traffic", "rsp=t.csv"], "no metric, dimension or guardrail rsp"),
         (CLEAN.replace("2027-01-14T", "04/01/2027 "), &[], "t.csv:2: time: \"04/01/2027 15:00:00Z\" is ambiguous"),
         ("time;rps\n2027-01-14;1,234".into(), &[], "t.csv:2: rps: \"1,234\" is ambiguous"),
         (CLEAN.replace("4200.25", "many"), &[], "t.csv:3: requestsPerSecond: \"many\" is not a number"),
@@ -114,6 +117,25 @@ fn unusable_input_is_named_with_its_line_and_cause() {
         let (code, report, errors) = simulate(&policy(GATEWAY), &traffic, flags);
         assert!(code == 2 && report.is_empty() && errors.contains(expected), "{expected}: {code} {errors}");
     }
+}
+
+#[test]
+fn what_could_hide_an_overload_is_noted() {
+    let scheduled =
+        policy(&format!("{GATEWAY}\nschedules: [{{name: day, start: '08:00', end: '20:00', minReplicas: 3}}]"));
+    let notes = |traffic: &str, flags: &[&str]| report(&scheduled, traffic, flags)["policies"][0]["notes"].to_string();
+    let (local, sparse) = (CLEAN.replace('Z', ""), CLEAN.replace("15:04", "16:00"));
+    assert!(notes(&local, &[]).contains("--time-zone") && notes(&sparse, &[]).contains("--max-gap"));
+    assert_eq!([notes(CLEAN, &[]), notes(&local, &["--time-zone", "UTC"])], ["[]"; 2]);
+}
+
+#[test]
+fn a_load_within_the_tolerance_of_a_target_is_no_overload() {
+    let bare = policy("bounds: {minReplicas: 10, maxReplicas: 10}");
+    let over = |load| {
+        report(&bare, &csv("backlog", 60, [load; 2].into_iter()), &[])["policies"][0]["overCapacitySeconds"].take()
+    };
+    assert_eq!([over(108), over(112)], [0, 120]);
 }
 
 #[test]

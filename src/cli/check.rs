@@ -1,6 +1,5 @@
 //! `check`: the findings that files can show, for a pull request.
 
-mod gateways;
 mod judge;
 mod report;
 mod sarif;

@@ -16,7 +16,7 @@ use super::{Failure, Outcome};
 #[derive(clap::Args)]
 pub struct Files {
     /// A YAML or JSON file, a folder of them, or - for standard input. May be repeated
-    #[arg(short = 'f', long = "filename", required = true, value_name = "PATH")]
+    #[arg(short = 'f', long = "filename", required = true, num_args = 1.., value_name = "PATH")]
     pub paths: Vec<PathBuf>,
 }
 

@@ -5,6 +5,7 @@ mod check;
 mod connection;
 mod crds;
 mod explain;
+mod gateways;
 mod history;
 mod import;
 mod intervene;

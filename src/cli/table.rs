@@ -1,5 +1,7 @@
 //! Reads a CSV file as people and spreadsheets save it.
 
+use std::cell::LazyCell;
+
 use csv::{ReaderBuilder, StringRecord};
 use rust_decimal::Decimal;
 
@@ -69,6 +71,10 @@ impl Table {
         if table.rows.len() > MOST_ROWS {
             return Err(format!("{file}: more than the limit of {MOST_ROWS} rows"));
         }
+        let spans_lines = |row: &&Row| row.cells.iter().any(|cell| cell.trim_end().contains('\n'));
+        if let Some(row) = table.rows.last().filter(spans_lines).filter(|_| text.matches('"').count() % 2 == 1) {
+            return Err(table.problem(row, "a quote is not closed, so the rows after it would be lost"));
+        }
         let width = table.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
         match table.rows.iter().find(|row| row.cells.iter().skip(width).any(|cell| !cell.trim().is_empty())) {
             Some(row) => {
@@ -109,6 +115,11 @@ impl Table {
                 (None, Some(_)) => Some((',', row.line)),
                 _ => None,
             });
+        let shows_comma = |cell: &str| cell.contains(',') && number(cell, '.').is_none() && number(cell, ',').is_some();
+        // Where dots group thousands, files are not separated by commas, unless they quote their decimal commas.
+        let dots_mark_decimals = LazyCell::new(|| {
+            self.delimiter == b',' && !self.rows.iter().any(|row| row.cells.iter().map(str::trim).any(shows_comma))
+        });
         let read = |row: &Row| {
             let cell = row.cell(column);
             if GAPS.iter().any(|gap| cell.eq_ignore_ascii_case(gap)) {
@@ -120,10 +131,7 @@ impl Table {
                 (_, _, Some((mark, line))) => {
                     Err(problem(row, &format!("does not mark decimals with \"{mark}\", as line {line} does")))
                 }
-                // Where dots group thousands, files are not separated by commas.
-                (Some(value), other, None)
-                    if other == Some(value) || (self.delimiter == b',' && !cell.contains(',')) =>
-                {
+                (Some(value), other, None) if other == Some(value) || (!cell.contains(',') && *dots_mark_decimals) => {
                     Ok(Some(value))
                 }
                 _ => Err(problem(
@@ -209,6 +217,8 @@ mod tests {
             ("a;load\n1;0,5\n2;0.5", "t.csv:3: load: \"0.5\" does not mark decimals with \",\", as line 2"),
             ("a,load\n1,lots", "t.csv:2: load: \"lots\" is not a number"),
             ("a,load\n1,2,5", "t.csv:2: more cells"),
+            ("a,load\n\"5,5\",8.200", "t.csv:2: load: \"8.200\" is ambiguous"),
+            ("load,a\n1,\n2,\"sale\n3,\n", "t.csv:3: a quote is not closed"),
             ("load,Load\n1,2", "t.csv:1: two columns"),
             ("a,b\n1,2", "t.csv: none of the first 50 rows is a header with a column named load"),
         ] {

@@ -66,6 +66,11 @@ impl Spelling {
         }
     }
 
+    pub fn assumes_utc(&self, cell: &str) -> bool {
+        let time = [DateOrder::Dmy, DateOrder::Mdy].into_iter().find_map(|order| written(cell, order));
+        self.time_zone.is_none() && time.is_some_and(|(_, offset)| offset.is_none())
+    }
+
     fn read_as(&self, cells: &[String], order: DateOrder) -> Result<Vec<Timestamp>, Fault> {
         let written = cells.iter().enumerate().map(|(index, cell)| {
             written(cell, order)

@@ -10,10 +10,13 @@ use serde::Deserialize;
 use super::manifests::{display_name, read_text};
 use super::table::{MOST_BYTES, Table, key, quoted};
 use super::times::Spelling;
+use crate::api::schema::suggestion;
 use crate::sim::series::{Point, Series};
 
 const TIME_NAMES: [&str; 5] = ["time", "timestamp", "datetime", "timeutc", "date"];
 const SUMMARY_NAMES: [&str; 4] = ["total", "grand total", "sum", "average"];
+
+const SCALED_UNITS: [&str; 12] = ["%", "percent", "m", "millicores", "kb", "kib", "mb", "mi", "mib", "gb", "gi", "gib"];
 
 #[derive(clap::Args)]
 pub struct Sources {
@@ -43,6 +46,8 @@ pub struct Traffic {
     series: BTreeMap<String, Series>,
     /// Of every column, wanted or not.
     pub names: Vec<String>,
+    /// Some times have no offset, and no zone was given.
+    pub assumes_utc: bool,
 }
 
 /// A sample, and its line in a CSV file.
@@ -61,10 +66,14 @@ impl Sources {
         for source in &self.traffic {
             let named = source.split_once('=').filter(|_| !Path::new(source).exists());
             let (name, path) = named.map_or((None, Path::new(source)), |(name, path)| (Some(name), Path::new(path)));
+            if let Some(name) = name.filter(|name| !wanted.contains_key(&key(name))) {
+                let hint = suggestion(name, wanted.keys().map(String::as_str));
+                return Err(format!("--traffic: the policy has no metric, dimension or guardrail {name}{hint}"));
+            }
             let (file, text) = (display_name(path), read_text(path, MOST_BYTES)?);
             let columns = match text.trim_start().starts_with('{') {
                 true => range_query(&text, name, default_name).map_err(|cause| format!("{file}: {cause}"))?,
-                false => self.csv(&file, &text, name, wanted)?,
+                false => self.csv(&file, &text, name, wanted, &mut traffic.assumes_utc)?,
             };
             for (name, samples) in columns {
                 if let Some(purpose) = wanted.get(&key(&name)) {
@@ -87,6 +96,7 @@ impl Sources {
         text: &str,
         name: Option<&str>,
         wanted: &Wanted,
+        assumes_utc: &mut bool,
     ) -> Result<Vec<(String, Vec<Placed>)>, String> {
         let is_time = |key: &String| TIME_NAMES.contains(&key.as_str());
         let is_header =
@@ -99,6 +109,7 @@ impl Sources {
 
         let (time, date) = (table.column(&TIME_NAMES)?.unwrap_or_default(), table.column(&["date"])?);
         let width = table.names.len();
+        check_units(&table, wanted)?;
         // Units, a repeated header and a spreadsheet's last row are not samples.
         table.rows.retain(|row| {
             (0..width).any(|column| row.cell(column).contains(char::is_numeric))
@@ -110,7 +121,9 @@ impl Sources {
             }
             (_, whole) => whole.into(),
         });
-        let times = self.spelling.read(&cells.collect::<Vec<_>>()).map_err(|(index, cause)| {
+        let cells: Vec<_> = cells.collect();
+        *assumes_utc |= cells.first().is_some_and(|cell| self.spelling.assumes_utc(cell));
+        let times = self.spelling.read(&cells).map_err(|(index, cause)| {
             table.rows.get(index).map_or(cause.clone(), |row| table.problem(row, format!("time: {cause}")))
         })?;
 
@@ -128,6 +141,20 @@ impl Sources {
     }
 }
 
+/// A total in another unit would be read as a wrong one. The unit may be in the header, or in the row below.
+fn check_units(table: &Table, wanted: &Wanted) -> Result<(), String> {
+    for (column, name) in table.names.iter().enumerate().filter(|(_, name)| wanted.get(&key(name)) == Some(&Use::Total))
+    {
+        let below = table.rows.first().map_or("", |row| row.cell(column));
+        let unit = if name.contains('%') { "%" } else { below };
+        if SCALED_UNITS.iter().any(|scaled| unit.eq_ignore_ascii_case(scaled)) {
+            let fix = "give the total over all pods, with CPU in cores and memory in bytes";
+            return Err(format!("{}: {name}: is in {unit}; {fix}", table.file));
+        }
+    }
+    Ok(())
+}
+
 fn in_order(file: &str, name: &str, mut samples: Vec<Placed>, purpose: Use) -> Result<Vec<Point>, String> {
     let problem = |(_, line): &Placed, cause: String| {
         Err(format!("{file}{}: {name}: {cause}", line.map(|line| format!(":{line}")).unwrap_or_default()))
@@ -135,7 +162,8 @@ fn in_order(file: &str, name: &str, mut samples: Vec<Placed>, purpose: Use) -> R
     samples.sort_by_key(|((time, _), _)| *time);
     samples.dedup_by_key(|(point, _)| *point);
     if let Some((_, second)) = samples.iter().zip(samples.iter().skip(1)).find(|(a, b)| a.0.0 == b.0.0) {
-        return problem(second, format!("a second value for {}; if clocks went back, pass --time-zone", second.0.0));
+        let fix = "if clocks went back, pass --time-zone; if a spreadsheet hid the seconds, save it with them";
+        return problem(second, format!("a second value for {}; {fix}", second.0.0));
     }
     let is_negative =
         |((_, value), _): &&Placed| purpose == Use::Total && value.is_some_and(|value| value < Decimal::ZERO);

@@ -38,7 +38,8 @@ codes! {
 
     // Only `check` gives these.
     Error: UnusableInput, UtilizationWithoutRequest, MultipleHpas;
-    Warning: HpaWithoutBehavior, ValueTarget, SingleReplica, NoRoomToScale, NoPdb, GraceTooShort, NoSpread;
+    Warning: HpaWithoutBehavior, ValueTarget, SingleReplica, NoRoomToScale, NoPdb, GraceTooShort, NoSpread,
+        TargetMisspelt;
     Info: TargetNotInFiles;
 }
 

@@ -8,7 +8,7 @@ use crate::policy::amount::{needs, percent_of};
 use crate::policy::behavior::Rules;
 use crate::policy::time::after;
 
-const TOLERANCE_PERCENT: u32 = 10;
+pub const TOLERANCE_PERCENT: u32 = 10;
 
 /// Whether `total` is within 10% of what `replicas` carry at `target` each.
 pub fn within_tolerance(total: Decimal, target: Decimal, replicas: u32) -> bool {

@@ -22,6 +22,9 @@ pub struct Gateway<'a> {
     pub budgets: &'a [&'a Budget],
     /// The fewest pods that its budgets cover, which may include other workloads'.
     pub pods_under_budget: u32,
+    pub most_replicas: u32,
+    /// A constraint without a selector counts none.
+    pub spread_counts_pods: bool,
     /// What is assumed of load balancers and requests.
     pub drain: Drain,
 }
@@ -161,8 +164,7 @@ impl Gateway<'_> {
 
     /// What keeps several replicas from failing together.
     fn redundancy(&self) -> Vec<Finding> {
-        let (target, pod) = (self.target, &self.target.pod);
-        let most = self.autoscalers.iter().map(|hpa| hpa.spec.max_replicas).max().unwrap_or(target.replicas);
+        let (target, pod, most) = (self.target, &self.target.pod, self.most_replicas);
         let mut findings = Vec::new();
         if most > 1 && self.budgets.is_empty() {
             let message = format!(
@@ -171,10 +173,12 @@ impl Gateway<'_> {
             let finding = Code::NoPdb.finding(message, "add one with maxUnavailable: 1");
             findings.push(finding.at(Object::Target, "spec.template.metadata.labels"));
         }
-        if most > 1 && pod.topology_spread_constraints.is_empty() && pod.affinity.pod_anti_affinity.is_none() {
-            let message = format!(
-                "{target} has no spread constraint or anti-affinity, so its replicas (up to {most}) may share a node or a zone"
-            );
+        if most > 1 && !self.spread_counts_pods && pod.affinity.pod_anti_affinity.is_none() {
+            let lack = match pod.topology_spread_constraints.is_empty() {
+                true => "spread constraint or anti-affinity",
+                false => "labelSelector in its spread constraints",
+            };
+            let message = format!("{target} has no {lack}, so its replicas (up to {most}) may share a node or a zone");
             let fix = format!(
                 "add topologySpreadConstraints with maxSkew: 1 for {} and for hosts",
                 super::template::ZONE_KEY

@@ -36,9 +36,14 @@ pub fn read(file: &str, text: &str, percentile: Decimal, dimension: Option<&str>
     let mut notes = Vec::new();
     let latencies = latencies_ms(&table, percentile, &mut notes)?;
     let errors = error_percents(&table, &written)?;
+    // Beside a concurrency, a rate is the one that was achieved.
+    let concurrency = first_of(&table, LOADS.into_iter().filter(|(_, kind)| *kind != REQUESTS_PER_SECOND))?;
+    let concurrency = concurrency.filter(|_| own == REQUESTS_PER_SECOND).map(|(column, _)| table.numbers(column));
+    let mut in_flight = concurrency.transpose()?.into_iter().flatten();
     let mut steps = Vec::new();
     for (((row, load), latency_ms), errors) in table.rows.iter().zip(table.numbers(column)?).zip(latencies).zip(errors)
     {
+        let mean_ms = in_flight.next().flatten().and_then(|count| count.saturating_mul(1000.into()).checked_div(load?));
         let refuse = |cause: &str| table.problem(row, cause);
         // An idle step says nothing about capacity.
         if load.is_some_and(|load| load.is_zero()) {
@@ -54,7 +59,7 @@ pub fn read(file: &str, text: &str, percentile: Decimal, dimension: Option<&str>
         if latency_ms.map_or(error_percent < Decimal::ONE_HUNDRED, |ms| ms < Decimal::ZERO) {
             return Err(refuse("the latency is missing or negative"));
         }
-        steps.push(Step { place: format!("{file}:{}", row.line), load, latency_ms, error_percent, mean_ms: None });
+        steps.push(Step { place: format!("{file}:{}", row.line), load, latency_ms, error_percent, mean_ms });
     }
     Ok(Results { dimension: dimension.unwrap_or(own).into(), steps, notes })
 }

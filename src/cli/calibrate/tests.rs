@@ -50,6 +50,11 @@ fn the_limit_is_the_last_step_before_the_first_miss() {
 #[test]
 fn a_measured_rate_that_collapses_under_overload_is_the_heaviest_step() {
     assert_eq!(verdict(&[(100, 5), (200, 10), (300, 50), (150, 900)], true), "300");
+
+    let text = "concurrency,rps,p95_ms,error_percent\n10,900,12,0\n100,2500,90,0\n200,1600,600,3";
+    let mut steps = steps::read("t", text, P95, None).unwrap().steps;
+    limit::sort(&mut steps, &SLO);
+    assert_eq!(steps.iter().map(|step| display(step.load)).collect::<Vec<_>>(), ["900", "2500", "1600"]);
 }
 
 #[test]

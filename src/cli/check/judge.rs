@@ -4,15 +4,16 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 
+use super::Unmanaged;
 use super::report::{Checked, Entry, Report};
-use super::{Unmanaged, gateways};
 use crate::api::decode;
+use crate::api::kind::Kind;
 use crate::api::meta::Meta;
 use crate::api::schema::suggestion;
 use crate::api::workload::{Container, Resources, Workload};
-use crate::cli::connection;
 use crate::cli::manifests::Document;
 use crate::cli::targets::{self, Inventory, Namespace, Placed};
+use crate::cli::{connection, gateways};
 use crate::plan::unmanaged::{self, Gateway};
 use crate::plan::{Code, Finding, Object};
 use crate::policy::profile::{PROFILES, Profile};
@@ -46,7 +47,7 @@ pub fn all(documents: &[Document], flags: &connection::Flags, options: &Unmanage
     for (name, home) in &inventory.namespaces {
         for placed @ Placed { document, item: policy } in &home.policies {
             let findings = match inventory.plan(name, policy, now) {
-                Some(plan) => plan.findings,
+                Some(plan) => [plan.findings, left_to_owner(home, policy, options)].concat(),
                 None => without_target(&inventory, name, home, policy, now),
             };
             report.checked.push(Checked::new(document, Some(policy.profile)));
@@ -56,6 +57,10 @@ pub fn all(documents: &[Document], flags: &connection::Flags, options: &Unmanage
     // An object that could not be read may be the very policy, HPA or budget that a workload seems to lack.
     if inventory.problems.is_empty() {
         without_policy(&inventory, options, &mut report);
+    }
+    if report.checked.is_empty() {
+        let quotas = documents.iter().filter(|document| document.value["kind"] == Kind::SharedQuota.name());
+        report.checked.extend(quotas.map(|quota| Checked::new(quota, None)));
     }
     if report.checked.is_empty() && report.findings.is_empty() {
         report.findings.push(Entry::of_no_file(Code::UnusableInput.finding(
@@ -87,11 +92,38 @@ fn without_target(
 }
 
 fn not_in_files(home: &Namespace, kind: &str, name: &str) -> Finding {
-    let names = home.workloads.keys().take(MOST_NAMES_COMPARED).map(|(_, known)| known.as_str());
-    Code::TargetNotInFiles.finding(
-        format!("{kind} {name} is not among the files for this namespace, so its pods and budgets are not checked"),
-        format!("add it with -f{}", suggestion(name, names.filter(|known| *known != name))),
-    )
+    let is_unscaled =
+        |workload: &&Workload| home.autoscalers_on(workload).is_empty() && home.first_policy(workload).is_none();
+    let workloads = home.workloads.values().take(MOST_NAMES_COMPARED).map(|placed| &placed.item);
+    let unscaled: Vec<_> = workloads.filter(is_unscaled).collect();
+    let hint = match unscaled.iter().find(|workload| workload.meta.name == name) {
+        Some(namesake) => format!("; did you mean {namesake}?"),
+        None => suggestion(name, unscaled.iter().map(|workload| workload.meta.name.as_str())),
+    };
+    let missing = format!("{kind} {name} is not among the files for this namespace");
+    match hint.is_empty() {
+        true => Code::TargetNotInFiles
+            .finding(format!("{missing}, so its pods and budgets are not checked"), "add it with -f"),
+        false => Code::TargetMisspelt.finding(
+            format!("{missing}, but a workload with a name like it is, and nothing scales that"),
+            format!("correct the target, or add it with -f{hint}"),
+        ),
+    }
+}
+
+/// The faults of a policy's target that it has no section to mend.
+fn left_to_owner(home: &Namespace, policy: &Policy, options: &Unmanaged) -> Vec<Finding> {
+    let Some(target) = home.target(policy) else { return Vec::new() };
+    let given = Some(policy.profile).filter(|profile| *profile != Profile::named(None));
+    let unmended = |finding: Finding| {
+        let section = match finding.code {
+            Code::NoSpread if policy.spread.is_none() => "spread",
+            Code::HookTooShort | Code::DrainLimitTooShort | Code::GraceTooShort if policy.drain.is_none() => "drain",
+            _ => return None,
+        };
+        Some(Finding { message: format!("{}; the policy has no spec.{section}", finding.message), ..finding })
+    };
+    as_it_stands((home, target), given, options, policy.bounds.max).1.into_iter().filter_map(unmended).collect()
 }
 
 fn without_policy<'a>(inventory: &'a Inventory<'a>, options: &Unmanaged, report: &mut Report) {
@@ -110,21 +142,25 @@ fn without_policy<'a>(inventory: &'a Inventory<'a>, options: &Unmanaged, report:
     if chosen.is_empty() && options.target.is_empty() {
         chosen = those(&|_, workload| gateways::has_container_of(workload, profile));
     }
-    if chosen.is_empty() && options.target.is_empty() && report.checked.is_empty() {
-        // No gateway is known, so the user must mean what is autoscaled, or the only workload.
+    // No gateway is known, so the user must mean what is autoscaled, or the only workload.
+    let means_any = chosen.is_empty() && options.target.is_empty() && report.checked.is_empty();
+    if means_any {
         chosen = those(&|home, workload| candidates.len() == 1 || !home.autoscalers_on(workload).is_empty());
-        homes().for_each(|home| lone_autoscalers(home, report));
     }
+    homes().for_each(|home| lone_autoscalers(home, means_any, report));
     let names = || homes().flat_map(|home| home.workloads.keys()).map(|(_, name)| name.as_str());
     for name in options.target.iter().filter(|name| !names().any(|known| known == *name)) {
         let message = format!("--target: the files hold no Deployment or StatefulSet {name}");
         let fix = format!("add it with -f{}", suggestion(name, names()));
         report.findings.push(Entry::of_no_file(Code::UnusableInput.finding(message, fix)));
     }
-    let drain =
-        Drain { deregistration_seconds: options.deregistration_seconds, request_seconds: options.request_seconds };
     report.skipped = candidates.len().saturating_sub(chosen.len());
-    chosen.into_iter().for_each(|candidate| gateway(candidate, profile, drain, report));
+    for candidate @ (home, Placed { document, item: target }) in chosen {
+        let most = home.autoscalers_on(target).iter().map(|hpa| hpa.spec.max_replicas).max();
+        let (profile, findings) = as_it_stands(candidate, profile, options, most.unwrap_or(target.replicas));
+        report.checked.push(Checked::new(document, Some(profile)));
+        report.add(findings, |finding| home.site_among(document, Some(document), finding));
+    }
 }
 
 /// The workloads that no policy names.
@@ -137,13 +173,16 @@ fn unclaimed<'a>(home: &'a Namespace<'a>) -> Vec<Candidate<'a>> {
     home.workloads.iter().filter(|(key, _)| !claimed.contains(*key)).map(|(_, placed)| (home, placed)).collect()
 }
 
-/// The HPAs whose targets the files lack.
-fn lone_autoscalers(home: &Namespace, report: &mut Report) {
+/// The HPAs whose targets the files lack. Beside a known gateway, only a likely typo is our business.
+fn lone_autoscalers(home: &Namespace, means_any: bool, report: &mut Report) {
     for Placed { document, item: hpa } in &home.autoscalers {
         let target = &hpa.spec.scale_target_ref;
-        if !home.workloads.contains_key(&(target.kind.clone(), target.name.clone())) {
+        if home.workloads.contains_key(&(target.kind.clone(), target.name.clone())) {
+            continue;
+        }
+        let missing = not_in_files(home, &target.kind, &target.name);
+        if means_any || missing.code == Code::TargetMisspelt {
             let mut findings = unmanaged::autoscaler(hpa);
-            let missing = not_in_files(home, &target.kind, &target.name);
             findings.push(missing.at(Object::Autoscaler(hpa.meta.name.clone()), "spec.scaleTargetRef.name"));
             report.checked.push(Checked::new(document, None));
             report.add(findings, |finding| home.site_among(document, None, finding));
@@ -151,15 +190,21 @@ fn lone_autoscalers(home: &Namespace, report: &mut Report) {
     }
 }
 
-fn gateway((home, placed): Candidate, given: Option<&'static Profile>, drain: Drain, report: &mut Report) {
+fn as_it_stands(
+    (home, placed): Candidate,
+    given: Option<&'static Profile>,
+    options: &Unmanaged,
+    most_replicas: u32,
+) -> (&'static Profile, Vec<Finding>) {
     let Placed { document, item: target } = placed;
     let (profile, proxy) = gateways::identify(target, given);
-    // The operator's cache has no use for these two, so a `Workload` leaves them out.
+    // The operator's cache has no use for these, so a `Workload` leaves them out.
     let pod = &document.value["spec"]["template"]["spec"];
     let sidecars =
         pod["initContainers"].as_array().into_iter().flatten().filter(|init| init["restartPolicy"] == "Always");
     let sidecars: Vec<Container> = sidecars.filter_map(|sidecar| decode(sidecar.clone()).ok()).collect();
     let pod_resources: Resources = decode(pod["resources"].clone()).unwrap_or_default();
+    let mut constraints = pod["topologySpreadConstraints"].as_array().into_iter().flatten();
     let gateway = Gateway {
         target,
         profile,
@@ -169,8 +214,12 @@ fn gateway((home, placed): Candidate, given: Option<&'static Profile>, drain: Dr
         autoscalers: &home.autoscalers_on(target),
         budgets: &home.budgets_on(target),
         pods_under_budget: home.pods_under_budget(target),
-        drain,
+        most_replicas,
+        spread_counts_pods: constraints.any(|constraint| !constraint["labelSelector"].is_null()),
+        drain: Drain {
+            deregistration_seconds: options.deregistration_seconds,
+            request_seconds: options.request_seconds,
+        },
     };
-    report.checked.push(Checked::new(document, Some(profile)));
-    report.add(gateway.findings(), |finding| home.site_among(document, Some(document), finding));
+    (profile, gateway.findings())
 }

@@ -144,16 +144,27 @@ fn metrics(draft: &mut Draft) {
         draft.take("spec.metrics");
         return cpu_only(draft, "spec.metrics");
     }
-    let mut container = Value::Null;
-    paths.iter().for_each(|path| metric(draft, path, &mut container));
+    let (mut container, mut has_pod_wide) = (Value::Null, false);
+    for path in &paths {
+        let kind = draft.take(&format!("{path}.type"));
+        has_pod_wide |= kind == "Resource";
+        metric(draft, path, &kind, &mut container);
+    }
+    if has_pod_wide && !container.is_null() {
+        let message = format!(
+            "a policy reads one container, so the Resource metrics now count only {}; if that is not the gateway, \
+            change spec.container, and remove its metrics",
+            brief(&container)
+        );
+        draft.note(Remark::Differs, "spec.metrics", message);
+    }
     draft.set("container", container);
     if !draft.has_metric(&["resource", "pods", "external", "object"]) {
         draft.refuse("spec.metrics", "no metric can be carried over");
     }
 }
 
-fn metric(draft: &mut Draft, path: &str, container: &mut Value) {
-    let kind = draft.take(&format!("{path}.type"));
+fn metric(draft: &mut Draft, path: &str, kind: &Value, container: &mut Value) {
     let (theirs, ours, api) = match kind.as_str() {
         Some("Resource") => ("resource", "resource", RESOURCE_API),
         Some("ContainerResource") => ("containerResource", "resource", RESOURCE_API),
@@ -161,8 +172,7 @@ fn metric(draft: &mut Draft, path: &str, container: &mut Value) {
         Some("Object") => ("object", "object", CUSTOM_API),
         Some("External") => ("external", "external", EXTERNAL_API),
         _ => {
-            let message =
-                format!("must be Resource, ContainerResource, Pods, Object or External, not {}", brief(&kind));
+            let message = format!("must be Resource, ContainerResource, Pods, Object or External, not {}", brief(kind));
             draft.refuse(&format!("{path}.type"), message);
             draft.take(path);
             return;

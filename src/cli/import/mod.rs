@@ -9,9 +9,14 @@ mod tests;
 
 use std::collections::BTreeMap;
 
+use serde_json::{Value, json};
+
 use self::draft::Target;
+use super::gateways::recognise;
 use super::manifests::Files;
 use super::{Failure, Outcome, connection, output};
+use crate::api::decode;
+use crate::api::workload::Workload;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,6 +29,7 @@ pub struct Args {
 
 pub fn run(args: &Args, flags: &connection::Flags) -> Outcome {
     let mut documents = args.files.read()?;
+    let gateways: BTreeMap<_, _> = documents.iter().filter_map(|document| gateway(&document.value)).collect();
     documents.retain(|document| hpa::recognizes(&document.value) || eas::recognizes(&document.value));
     if documents.is_empty() {
         let files: Vec<_> = args.files.paths.iter().map(|path| super::manifests::display_name(path)).collect();
@@ -42,7 +48,14 @@ pub fn run(args: &Args, flags: &connection::Flags) -> Outcome {
             convert(document.value, args.target.as_ref()).finish(flags.namespace.last().map(String::as_str));
         notes.extend(remarks.iter().map(|note| format!("{place}: {note}")));
         match policy {
-            Ok(policy) => {
+            Ok(mut policy) => {
+                if let Some(spec) = policy["spec"].as_object_mut() {
+                    let fields = spec.get("targetRef").and_then(|target| gateways.get(&target.to_string()));
+                    fields
+                        .into_iter()
+                        .flatten()
+                        .for_each(|(field, value)| _ = spec.entry(*field).or_insert(json!(value)));
+                }
                 if let Some(first) = places.insert(policy["metadata"].to_string(), place.clone()) {
                     problems.push(format!("{place}: gives a policy of the same name as {first}; import one at a time"));
                 }
@@ -56,4 +69,13 @@ pub fn run(args: &Args, flags: &connection::Flags) -> Outcome {
         return Err(Failure(problems));
     }
     output::print(&output::yaml(&policies.iter().map(order::Readable).collect::<Vec<_>>())?)
+}
+
+/// For a workload that is a known gateway: its `targetRef` as JSON, and the fields that a policy for it needs.
+fn gateway(document: &Value) -> Option<(String, Vec<(&'static str, String)>)> {
+    let target = Workload::read(decode(document["kind"].clone()).ok()?, decode(document.clone()).ok()?).ok()?;
+    let (profile, proxy) = recognise(&target)?;
+    let container = proxy.filter(|_| target.pod.containers.len() > 1).map(|proxy| ("container", proxy.name.clone()));
+    let fields = [("profile", profile.name.into())].into_iter().chain(container).collect();
+    Some((json!({"kind": target.kind, "name": target.meta.name}).to_string(), fields))
 }

@@ -128,3 +128,13 @@ proptest! {
         prop_assert_eq!(spec.is_null(), said.contains("error: "));
     }
 }
+
+#[test]
+fn a_pod_wide_metric_that_moves_to_a_named_container_is_said() {
+    let target = "target: {type: Utilization, averageUtilization: 50}";
+    let (_, said) = import(hpa_with(&format!(
+        "metrics: [{{type: Resource, resource: {{name: cpu, {target}}}}}, \
+        {{type: ContainerResource, containerResource: {{name: memory, container: logs, {target}}}}}]"
+    )));
+    assert!(said.contains("the Resource metrics now count only \"logs\""), "{said}");
+}

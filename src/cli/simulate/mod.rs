@@ -118,9 +118,10 @@ pub fn run(args: &Args, flags: &connection::Flags) -> Outcome {
 
 impl Args {
     fn subjects(&self, flags: &connection::Flags) -> Outcome<Vec<Subject>> {
-        let mut subjects = vec![Subject::read(&self.files, self.policy.as_deref(), flags)?];
+        let mut subjects = vec![Subject::read(&self.files, self.policy.as_deref(), true, flags)?];
         if !self.compare.is_empty() {
-            let mut other = Subject::read(&Files { paths: self.compare.clone() }, self.policy.as_deref(), flags)?;
+            let mut other =
+                Subject::read(&Files { paths: self.compare.clone() }, self.policy.as_deref(), false, flags)?;
             subjects.iter().for_each(|first| other.borrow_from(first));
             subjects.push(other);
         }
@@ -140,7 +141,7 @@ impl Args {
         self.check_span(start, end)?;
 
         let mut runs: Vec<Run> = Vec::new();
-        for (subject, (setup, notes)) in subjects.iter().zip(bound) {
+        for (subject, (setup, mut notes)) in subjects.iter().zip(bound) {
             let zone_loss = self.lose_zone.map(whole_seconds).map(|time| ZoneLoss {
                 time,
                 zones: subject.zones,
@@ -151,7 +152,15 @@ impl Args {
             let name = &subject.policy.name;
             let label =
                 if runs.iter().any(|run| run.label == *name) { format!("{name} (compared)") } else { name.clone() };
-            runs.push(Run { label, report: replay(&setup), setup, notes });
+            let report = replay(&setup);
+            if report.unknown_seconds > seconds_between(start, end) / 4 {
+                notes.push(
+                    "much of the demand is unknown, and so never over capacity; if rows are only further \
+                    apart than most, raise --max-gap"
+                        .into(),
+                );
+            }
+            runs.push(Run { label, report, setup, notes });
         }
         Ok(runs)
     }

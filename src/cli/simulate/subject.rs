@@ -12,7 +12,8 @@ use crate::cli::targets::Inventory;
 use crate::cli::traffic::{Traffic, Use, Wanted};
 use crate::cli::{Failure, Outcome, connection};
 use crate::plan::contributors::Allowance;
-use crate::policy::amount::quantity;
+use crate::plan::pace::TOLERANCE_PERCENT;
+use crate::policy::amount::{percent_of, quantity};
 use crate::policy::metric::{Metric, Source, Target, only};
 use crate::policy::{DEFAULT_ZONES, Policy};
 use crate::sim::{Feed, Load, Setup};
@@ -37,13 +38,19 @@ fn column_names(metric: &Metric) -> impl Iterator<Item = &str> {
 }
 
 impl Subject {
-    /// `name` chooses among several policies.
-    pub fn read(files: &Files, name: Option<&str>, flags: &connection::Flags) -> Outcome<Self> {
+    /// `name` chooses among several policies. An only one needs that name if `is_chosen_by_name`.
+    pub fn read(
+        files: &Files,
+        name: Option<&str>,
+        is_chosen_by_name: bool,
+        flags: &connection::Flags,
+    ) -> Outcome<Self> {
         let documents = files.read()?;
         let inventory = Inventory::sort(&documents, flags).sound()?;
         let homes = inventory.namespaces.iter();
         let all: Vec<_> = homes.flat_map(|home| home.1.policies.iter().map(move |placed| (home, placed))).collect();
         let full_name = |namespace: &str, policy: &Policy| format!("{namespace}/{}", policy.name);
+        let name = name.filter(|_| is_chosen_by_name || all.len() > 1);
         let chosen = all.iter().map(|found @ ((namespace, _), placed)| {
             let is_named = |name: &str| name == placed.item.name || name == full_name(namespace, &placed.item);
             name.is_none_or(is_named).then_some(found)
@@ -92,9 +99,10 @@ impl Subject {
         wanted.extend(totals.map(|name| (key(name), Use::Total)));
     }
 
-    /// Its name, if the policy needs just one.
+    /// Its name, if the policy needs just one. Recorded traffic is seldom CPU or memory, so those are never guessed.
     pub fn only_column(&self) -> Option<&str> {
-        only(self.policy.metrics.iter().map(|metric| metric.dimension.as_deref().or(Some(&metric.name))))
+        let metric = only(self.policy.metrics.iter().map(Some))?;
+        (!matches!(metric.source, Source::Resource(_))).then(|| metric.dimension.as_deref().unwrap_or(&metric.name))
     }
 
     /// A setup that still lacks its times, and what had to be assumed for it.
@@ -135,7 +143,11 @@ impl Subject {
         let series = column_names(metric).find_map(|name| traffic.get(name)).ok_or_else(|| {
             let (name, found) = (&metric.name, traffic.names.join(", "));
             let dimension = metric.dimension.as_ref().map(|dimension| format!(" or {dimension}")).unwrap_or_default();
-            format!("has no column among {found}; name one {name}{dimension}, or pass --without {name}")
+            let flag = match self.policy.metrics.len() {
+                1 => format!("--traffic {name}=FILE"),
+                _ => format!("--without {name}"),
+            };
+            format!("has no column among {found}; name one {name}{dimension}, or pass {flag}")
         })?;
         let (Source::Resource(resource), Target::Utilization(_)) = (&metric.source, metric.target) else {
             return Ok(Feed { metric, series, request: Decimal::ONE });
@@ -166,9 +178,15 @@ impl Subject {
         if !loads.is_empty() {
             return loads;
         }
-        notes.push("no column is a dimension of spec.capacity, so each metric's target or request stands in".into());
+        notes.push(
+            "no column is a dimension of spec.capacity, so each metric's request, or its target plus 10%, stands in"
+                .into(),
+        );
         let stand_in = |feed: &Feed<'a>| {
-            let per_replica = if let Target::PerReplica(target) = feed.metric.target { target } else { feed.request };
+            let per_replica = match feed.metric.target {
+                Target::PerReplica(target) => percent_of(target, 100 + TOLERANCE_PERCENT),
+                Target::Utilization(_) => feed.request,
+            };
             Load { name: &feed.metric.name, series: feed.series, per_replica }
         };
         feeds.iter().map(stand_in).collect()
@@ -184,6 +202,8 @@ impl Subject {
             quotas.map(|(_, name)| format!("the files show no share of DownstreamQuota {name}, so it sets no ceiling"));
         let instant = (policy.capacity.startup_seconds == 0)
             .then(|| "spec.capacity.startupSeconds is 0, so new pods are Ready at once".into());
-        left_out.chain(rails).chain(quotas).chain(instant).collect()
+        let zone = (traffic.assumes_utc && !policy.schedules.is_empty())
+            .then(|| "the traffic's times have no offset, and meet the schedules as UTC; see --time-zone".into());
+        left_out.chain(rails).chain(quotas).chain(instant).chain(zone).collect()
     }
 }
