@@ -17,8 +17,9 @@ use crate::policy::probe::{Scrape, SignalId};
 const LIMITS: Limits = Limits { time: Duration::from_secs(2), mebibytes: 32 };
 /// For each policy, so that one's slow pods do not hold up another's.
 const AT_ONCE: usize = 16;
-/// How soon a second look is taken, to confirm a burst or to complete a first rate.
-const SECOND_LOOK: Duration = Duration::from_millis(250);
+/// How soon a second look confirms a burst, and completes a first rate.
+const BURST_LOOK: Duration = Duration::from_millis(250);
+const FIRST_RATE_LOOK: Duration = Duration::from_secs(1);
 
 struct Endpoint {
     name: String,
@@ -53,7 +54,7 @@ pub async fn run(
         let mut pages: Vec<_> = futures::stream::iter(fetches).buffer_unordered(AT_ONCE).collect().await;
         pages.sort_by_key(|(index, ..)| *index);
 
-        let mut is_hasty = false;
+        let mut pause = interval;
         for (column, ((id, scrape), series)) in scrapes.iter().zip(&mut all_series).enumerate() {
             let answers = endpoints.iter().zip(&pages).map(|(pod, (_, time, sums))| {
                 let value =
@@ -69,11 +70,15 @@ pub async fn run(
                 }
             });
             let reading = series.round(scrape, &answers.collect::<Vec<_>>(), start.elapsed().as_secs_f64());
-            is_hasty |= reading.is_none() || series.suspects_burst();
+            if series.suspects_burst() {
+                pause = pause.min(BURST_LOOK);
+            } else if reading.is_none() {
+                pause = pause.min(FIRST_RATE_LOOK);
+            }
             reading.into_iter().for_each(|reading| board.post(id, reading));
         }
-        was_hasty = is_hasty && !was_hasty;
-        tokio::time::sleep_until(began + if was_hasty { SECOND_LOOK.min(interval) } else { interval }).await;
+        was_hasty = pause < interval && !was_hasty;
+        tokio::time::sleep_until(began + if was_hasty { pause } else { interval }).await;
     }
 }
 

@@ -12,6 +12,8 @@ const BURST_FACTOR: f64 = 1.4;
 const SPIKE_FACTOR: f64 = 3.0;
 /// A cached page is refreshed about on time, not exactly.
 const CACHE_SLACK_SECONDS: f64 = 2.0;
+/// A first rate has no average to be checked against, so it needs about a second of counting.
+const FIRST_RATE_SECONDS: f64 = 0.9;
 
 /// One Ready pod's answer: when it came, and the sum of the series or why there is none.
 pub struct Answer<'a> {
@@ -98,6 +100,7 @@ fn advance(last: Option<Counter>, time: f64, value: f64, cache_seconds: f64) -> 
         {
             last
         }
+        Some(last) if last.rate.is_none() && value >= last.value && time - last.time < FIRST_RATE_SECONDS => last,
         Some(last) if value >= last.value && time > last.time => {
             Counter { time, value, rate: Some((value - last.value) / (time - last.time).max(cache_seconds)) }
         }

@@ -118,3 +118,16 @@ fn a_restarted_pod_causes_no_spike() {
 fn a_page_that_is_cached_is_no_series_of_bursts() {
     assert_eq!(run("APISIX", 600, 0, |_| 400.0, |_, _| {}).changes, []);
 }
+
+#[test]
+fn a_first_rate_is_not_taken_from_a_quarter_of_a_second() {
+    let spec = "profile: Traefik\ncapacity: {perReplica: {requestsPerSecond: 10}}\n\
+                metrics: [{name: rps, scrape: {}, dimension: requestsPerSecond}]";
+    let (_, Probe::Scrape(scrape)) = policy(spec).probes().remove(0) else { panic!() };
+    let mut series = Series::default();
+    let rates = [(0.0, 100.0), (0.25, 103.0), (1.0, 108.0)].map(|(time, count)| {
+        let reading = series.round(&scrape, &[Answer { pod_uid: "pod", time, value: Ok(count) }], time);
+        reading.map(|sample| sample.unwrap().total)
+    });
+    assert_eq!(rates, [None, None, Some(8.into())]);
+}
