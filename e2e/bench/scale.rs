@@ -53,13 +53,13 @@ fn report(what: &str, operator: &Process) {
 }
 
 /// From sending an edit to seeing its HPA on a watch.
-fn edit_latencies(s: &Scenario, policies: usize) -> Vec<Duration> {
+fn edit_latencies(s: &Scenario, policies: usize, round: u64) -> Vec<Duration> {
     let (api, mut random) = (s.cluster.api(), Seeded(1));
     let hpas = kube::Api::<HorizontalPodAutoscaler>::namespaced(api.client.clone(), &s.namespace);
     let version =
         api.runtime.block_on(hpas.list(&ListParams::default().limit(1))).unwrap().metadata.resource_version.unwrap();
     let mut events = api.runtime.block_on(hpas.watch(&WatchParams::default(), &version)).unwrap().boxed();
-    let edit = |most: u64| {
+    let mut edit = |most: u64| {
         let began = Instant::now();
         s.patch(
             Kind::Policy,
@@ -70,7 +70,8 @@ fn edit_latencies(s: &Scenario, policies: usize) -> Vec<Duration> {
         while !is_done(api.runtime.block_on(events.try_next()).unwrap().unwrap()) {}
         began.elapsed()
     };
-    (100..100 + EDITS).map(edit).collect()
+    // No maximum comes twice, since a repeated edit would change nothing.
+    (0..EDITS).map(|number| edit(100 + round * EDITS + number)).collect()
 }
 
 #[test]
@@ -86,7 +87,7 @@ fn many_policies() {
 
     let sizes = std::env::var("GATESCALE_BENCH_POLICIES").unwrap_or("1000,10000".into());
     let mut made = 0;
-    for size in sizes.split(',').map(|size| size.parse::<usize>().unwrap()) {
+    for (round, size) in (0..).zip(sizes.split(',').map(|size| size.parse::<usize>().unwrap())) {
         operator.terminate();
         create_all(&s, Kind::Deployment, (made..size).map(gateway));
         let policy = |n| {
@@ -108,7 +109,7 @@ fn many_policies() {
             &format!("{size} policies, after a restart with {} writes", s.operator_writes().len() - writes),
             &operator,
         );
-        let times = edit_latencies(&s, size);
+        let times = edit_latencies(&s, size, round);
         println!(
             "{size} policies, edit to HPA: median {:.0?}, p99 {:.0?} of {EDITS}",
             quantile(&times, 0.5),
