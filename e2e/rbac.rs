@@ -110,8 +110,8 @@ fn every_verb_of_every_rule_is_needed_and_none_covers_secrets() {
 
     s.add_gateway(2);
     s.apply(
-        "{apiVersion: gatescale.dev/v1alpha1, kind: DownstreamQuota, metadata: {name: db},
-          spec: {limit: 100, members: [{namespace: rights, name: edge}]}}",
+        "apiVersion: gatescale.dev/v1alpha1\nkind: DownstreamQuota\nmetadata: {name: db}\n\
+         spec: {limit: 100, members: [{namespace: rights, name: edge}]}",
     );
     s.set_policy(
         "spread: {balanceScaleIn: true}\ncapacity: {perReplica: {requestsPerSecond: 100}}\nloadShedding: {}\n\
