@@ -201,6 +201,21 @@ fn retries_back_off_and_the_policy_says_why() {
 }
 
 #[test]
+fn the_hpa_controller_gets_time_to_see_a_new_floor_before_the_count_rises() {
+    let s = Scenario::with_gateway("new-floor", 2);
+    let proxy = Proxy::start(&s.cluster);
+    let _operator = launch(&s, &proxy, &[]);
+    s.set_policy("bounds: {minReplicas: 2, maxReplicas: 9}");
+    s.set_policy("bounds: {minReplicas: 5, maxReplicas: 9}");
+    s.wait_trail(5);
+
+    let writes = proxy.writes();
+    let scale = writes.iter().position(|call| call.path.ends_with("/scale")).unwrap();
+    let floor = writes[..scale].iter().rfind(|call| call.path.contains("horizontalpodautoscalers")).unwrap();
+    assert!(writes[scale].time - floor.time >= Duration::from_millis(100), "{writes:?}");
+}
+
+#[test]
 fn a_target_or_policy_that_is_made_again_is_new() {
     let (s, operator) = Scenario::managed("made-again", 1, "spread: {}\nbounds: {minReplicas: 2, maxReplicas: 2}");
     s.wait_trail(2);

@@ -30,7 +30,7 @@ use crate::signals::Feed;
 
 /// How long a quota waits for the first list of pods before it goes by the replica count alone.
 pub const PATIENCE: Duration = Duration::from_secs(10);
-/// A sync of the HPA controller that began with the old maximum would pull a higher count back to it.
+/// A sync of the HPA controller that began with the old bounds would pull a raised count back.
 const HPA_CACHE_LAG: Duration = Duration::from_millis(100);
 
 /// What is remembered of one target. A target that is made again starts afresh.
@@ -142,7 +142,8 @@ impl Enforcer {
         let (mut applied, mut envelope_holds) = (Applied::default(), true);
         let Some(target) = view.target.as_deref() else { return applied };
         let hpa = view.autoscalers.iter().find(|hpa| scales(hpa, target));
-        let old_maximum = hpa.map_or(u32::MAX, |hpa| hpa.spec.max_replicas);
+        let (old_minimum, old_maximum) =
+            hpa.map_or((u32::MAX, u32::MAX), |hpa| (hpa.spec.min_replicas, hpa.spec.max_replicas));
         trail.note_readings(plan.envelope.floor.replicas, &plan.demand.readings);
         for write in &mut plan.writes {
             if let Write::Scale { from, to, cause, limited_by } = write {
@@ -152,7 +153,7 @@ impl Enforcer {
                     if *to <= *from || applied.failure.as_ref().is_some_and(RequestError::is_stale) {
                         continue;
                     }
-                } else if *to > old_maximum {
+                } else if *to > old_minimum {
                     tokio::time::sleep(HPA_CACHE_LAG).await;
                 }
                 let why = Attribution::bound(cause, limited_by.as_ref(), Evidence::Observed);
