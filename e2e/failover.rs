@@ -67,6 +67,8 @@ pub fn pair(name: &str, sections: &str) -> (Scenario, Replica, Replica) {
 #[test]
 fn a_clean_stop_hands_over_and_with_both_down_the_hpa_goes_on() {
     let (s, mut leader, mut follower) = pair("handover", "{}");
+    // A step of the floor in the middle of the HPA's sync would lose its decision.
+    s.wait_bounds(1, 20);
     s.drive_to(3);
     assert!(follower.proxy.writes().is_empty() && !follower.leads());
 
