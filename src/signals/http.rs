@@ -36,21 +36,30 @@ pub async fn exchange<C: Connect + Clone + Send + Sync + 'static>(
     mut take: impl FnMut(StatusCode, &[u8]) -> Result<(), String>,
 ) -> Result<StatusCode, String> {
     let read = async {
-        let (head, mut body) = client.request(request).await.map_err(|error| root_cause(&error))?.into_parts();
-        let mut size = 0_usize;
-        while let Some(frame) = body.frame().await {
-            let bytes = frame.map_err(|error| root_cause(&error))?.into_data().unwrap_or_default();
-            size = size.saturating_add(bytes.len());
-            if size > limits.mebibytes << 20 {
-                return Err(format!("the reply is larger than {} MiB", limits.mebibytes));
-            }
-            take(head.status, &bytes)?;
-        }
+        let (head, body) = client.request(request).await.map_err(|error| root_cause(&error))?.into_parts();
+        read_body(body, limits.mebibytes, |bytes| take(head.status, bytes)).await?;
         Ok(head.status)
     };
     tokio::time::timeout(limits.time, read)
         .await
         .map_err(|_| format!("no full answer in {} s", limits.time.as_secs()))?
+}
+
+pub async fn read_body(
+    mut body: impl BodyExt<Data = Bytes, Error: std::error::Error> + Unpin,
+    mebibytes: usize,
+    mut take: impl FnMut(&[u8]) -> Result<(), String>,
+) -> Result<(), String> {
+    let mut size = 0_usize;
+    while let Some(frame) = body.frame().await {
+        let bytes = frame.map_err(|error| root_cause(&error))?.into_data().unwrap_or_default();
+        size = size.saturating_add(bytes.len());
+        if size > mebibytes << 20 {
+            return Err(format!("the reply is larger than {mebibytes} MiB"));
+        }
+        take(&bytes)?;
+    }
+    Ok(())
 }
 
 pub fn root_cause(error: &dyn std::error::Error) -> String {

@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use http_body_util::{BodyExt, Collected, LengthLimitError, Limited};
 use kube::client::Body;
 use kube::core::{ApiResource, GroupVersionKind, Selector};
 use rust_decimal::Decimal;
 use serde::Deserialize;
 
-use super::http::root_cause;
+use super::http::{read_body, root_cause};
 use crate::api::Amount;
 use crate::api::metric::{NamedSource, ObjectSource};
 use crate::plan::sample::{Reading, Sample};
@@ -80,10 +79,12 @@ async fn total(client: &kube::Client, path: String) -> Reading {
 async fn get(client: &kube::Client, path: String) -> Result<Values, String> {
     let request = http::Request::get(path).body(Body::empty()).map_err(|error| error.to_string())?;
     let (head, body) = client.send(request).await.map_err(|error| root_cause(&error))?.into_parts();
-    let bytes = Limited::new(body, MEBIBYTES << 20).collect().await.map(Collected::to_bytes).map_err(|error| {
-        let too_large = || format!("the reply is larger than {MEBIBYTES} MiB");
-        if error.is::<LengthLimitError>() { too_large() } else { root_cause(&*error) }
-    })?;
+    let mut bytes = Vec::new();
+    let keep = |part: &[u8]| {
+        bytes.extend_from_slice(part);
+        Ok(())
+    };
+    read_body(body, MEBIBYTES, keep).await?;
     if !head.status.is_success() {
         let message =
             serde_json::from_slice(&bytes).map_or(head.status.to_string(), |refusal: Refusal| refusal.message);
