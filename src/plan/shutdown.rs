@@ -70,10 +70,14 @@ impl Shutdown {
         self.wait(our_sleep).saturating_add(drain.request_seconds).saturating_add(EXIT_SECONDS)
     }
 
-    /// The time that a sleep must leave of a grace period. Beyond its drain limit, the gateway has no use for more.
-    pub fn usable_after_sleep(&self, drain: Drain) -> u32 {
-        let request_seconds = self.drain_limit.unwrap_or(u32::MAX).min(drain.request_seconds);
-        self.grace_needed(Drain { request_seconds, ..drain }, 0)
+    /// No grace period helps a request that the gateway cuts itself.
+    pub fn servable_seconds(&self, drain: Drain) -> u32 {
+        self.drain_limit.unwrap_or(u32::MAX).min(drain.request_seconds)
+    }
+
+    /// The grace period that the gateway can use, without a sleep of ours.
+    pub fn usable_grace(&self, drain: Drain) -> u32 {
+        self.grace_needed(Drain { request_seconds: self.servable_seconds(drain), ..drain }, 0)
     }
 
     /// What only the gateway's owner can mend. `request_setting` is where the user gave `drain.request_seconds`.

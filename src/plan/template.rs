@@ -143,7 +143,7 @@ fn wanted(policy: &Policy, target: &Workload, present: &Additions, aim: Aim, fin
         _ if full_sleep > 0 && !hook_is_ours && target.declared.null_hooks.contains(&gateway.name) => {
             let message = format!(
                 "container {} needs a preStop sleep of {full_sleep} s, but its manifest declares a null there, \
-         so each deploy would remove it",
+                 so each deploy would remove it",
                 gateway.name
             );
             findings.push(Code::TemplateFieldOwned.finding(message, in_git));
@@ -153,7 +153,7 @@ fn wanted(policy: &Policy, target: &Workload, present: &Additions, aim: Aim, fin
         Some(owner) => {
             let message = format!("{target} needs a grace period of {full_grace} s, but {owner} declares {found} s");
             findings.push(Code::TemplateFieldOwned.finding(message, in_git));
-            let spare = found.saturating_sub(shutdown.usable_after_sleep(drain));
+            let spare = found.saturating_sub(shutdown.usable_grace(drain));
             (full_sleep.min(spare.max(drain.deregistration_seconds)).min(found), found)
         }
         None => {

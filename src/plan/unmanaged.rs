@@ -218,11 +218,9 @@ impl Gateway<'_> {
             .filter_map(without_policy)
             .collect();
 
-        // No grace period helps a request that the gateway cuts itself.
-        let request_seconds = drain.request_seconds.min(shutdown.drain_limit.unwrap_or(u32::MAX));
-        let (needed, grace) = (shutdown.grace_needed(Drain { request_seconds, ..drain }, 0), target.grace_seconds());
+        let (needed, grace) = (shutdown.usable_grace(drain), target.grace_seconds());
         if grace < needed {
-            let wait = shutdown.wait(0);
+            let (wait, request_seconds) = (shutdown.wait(0), shutdown.servable_seconds(drain));
             let message = format!(
                 "{target} is killed after a grace period of {grace} s, but container {name} needs {needed} s: \
                  {wait} s before it stops accepting, {request_seconds} s for requests and {} s to exit",
