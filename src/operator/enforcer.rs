@@ -18,7 +18,6 @@ use crate::api::record::Evidence;
 use crate::api::status::Stored;
 use crate::api::workload::Workload;
 use crate::audit::{Attribution, Trail};
-use crate::plan::autoscaler::scales;
 use crate::plan::contributors::count;
 use crate::plan::sample::Readings;
 use crate::plan::{self, Memory, Past, Plan, Snapshot, Timers, Write};
@@ -103,7 +102,7 @@ impl Enforcer {
         let autoscalers: Vec<_> = view.autoscalers.iter().map(AsRef::as_ref).collect();
         let budgets: Vec<_> = view.budgets.iter().map(AsRef::as_ref).collect();
         let (now, member) = (Timestamp::now(), member_key(&assignment.namespace, &assignment.name));
-        let live = Live { target, hpa: autoscalers.iter().copied().find(|hpa| scales(hpa, target)), pods: &pods };
+        let live = Live { target, hpa: view.hpa(), pods: &pods };
         let allowances = self.sharing.settle(&mut shared.world(), &member, policy, live, now);
         let snapshot = Snapshot {
             target,
@@ -141,9 +140,8 @@ impl Enforcer {
     ) -> Applied {
         let (mut applied, mut envelope_holds) = (Applied::default(), true);
         let Some(target) = view.target.as_deref() else { return applied };
-        let hpa = view.autoscalers.iter().find(|hpa| scales(hpa, target));
         let (old_minimum, old_maximum) =
-            hpa.map_or((u32::MAX, u32::MAX), |hpa| (hpa.spec.min_replicas, hpa.spec.max_replicas));
+            view.hpa().map_or((u32::MAX, u32::MAX), |hpa| (hpa.spec.min_replicas, hpa.spec.max_replicas));
         trail.note_readings(plan.envelope.floor.replicas, &plan.demand.readings);
         for write in &mut plan.writes {
             if let Write::Scale { from, to, cause, limited_by } = write {

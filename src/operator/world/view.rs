@@ -13,6 +13,7 @@ use crate::api::policy_object::PolicyObject;
 use crate::api::workload::Workload;
 use crate::audit::Observation;
 use crate::operator::store::{Cached, key, label_key};
+use crate::plan::autoscaler::scales;
 use crate::plan::limits::config_map_name;
 
 /// All that one reconcile reads, from one instant.
@@ -24,6 +25,14 @@ pub struct View {
     pub budgets: Vec<Arc<Budget>>,
     pub limits: Option<Arc<ConfigMap>>,
     pub observations: VecDeque<(Timestamp, Observation)>,
+}
+
+impl View {
+    /// The HPA that scales the target, whoever made it.
+    pub fn hpa(&self) -> Option<&Autoscaler> {
+        let target = self.target.as_deref()?;
+        self.autoscalers.iter().map(AsRef::as_ref).find(|hpa| scales(hpa, target))
+    }
 }
 
 impl World {
