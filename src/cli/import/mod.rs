@@ -49,12 +49,11 @@ pub fn run(args: &Args, flags: &connection::Flags) -> Outcome {
         notes.extend(remarks.iter().map(|note| format!("{place}: {note}")));
         match policy {
             Ok(mut policy) => {
-                if let Some(spec) = policy["spec"].as_object_mut() {
-                    let fields = spec.get("targetRef").and_then(|target| gateways.get(&target.to_string()));
-                    fields
-                        .into_iter()
-                        .flatten()
-                        .for_each(|(field, value)| _ = spec.entry(*field).or_insert(json!(value)));
+                let spec = &mut policy["spec"];
+                for (field, value) in gateways.get(&spec["targetRef"].to_string()).into_iter().flatten() {
+                    if spec[field].is_null() {
+                        spec[field] = json!(value);
+                    }
                 }
                 if let Some(first) = places.insert(policy["metadata"].to_string(), place.clone()) {
                     problems.push(format!("{place}: gives a policy of the same name as {first}; import one at a time"));
