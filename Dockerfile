@@ -1,7 +1,8 @@
 FROM rust:1.95-alpine AS build
 RUN apk add --no-cache ca-certificates musl-dev
 WORKDIR /build
-COPY Cargo.toml Cargo.lock ./
+COPY Cargo.toml Cargo.lock build.rs ./
+COPY config/profiles config/profiles
 COPY src src
 RUN cargo build --locked --release --bin gatescale
 

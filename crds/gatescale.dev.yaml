@@ -775,11 +775,11 @@ spec:
                 enum:
                 - Generic
                 - APISIX
-                - Traefik
-                - Kong
+                - EnvoyGateway
                 - IngressNginx
                 - Istio
-                - EnvoyGateway
+                - Kong
+                - Traefik
                 type: string
               quotas:
                 description: >-

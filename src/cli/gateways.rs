@@ -33,7 +33,7 @@ pub fn is_gateway(workload: &Workload, given: Option<&Profile>) -> bool {
 
 /// Whether it has the container that the product's chart gives the proxy.
 pub fn has_container_of(workload: &Workload, given: Option<&Profile>) -> bool {
-    given.and_then(|profile| workload.container(profile.container?)).is_some()
+    given.and_then(|profile| workload.container(profile.container.as_ref()?)).is_some()
 }
 
 fn only_one_probed(workload: &Workload) -> Option<&Container> {
@@ -44,11 +44,11 @@ fn only_one_probed(workload: &Workload) -> Option<&Container> {
 fn runs(profile: &Profile, container: &Container, workload: &Workload) -> bool {
     let untagged = container.image.split('@').next().unwrap_or_default();
     let untagged = untagged.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(untagged, |(name, _)| name);
-    let holds = |sign: &Sign| match *sign {
-        Sign::UsualName => profile.container == Some(&container.name),
+    let holds = |sign: &Sign| match sign {
+        Sign::UsualName => profile.container.as_ref() == Some(&container.name),
         Sign::Image(name) => format!("/{untagged}").ends_with(&format!("/{name}")),
         Sign::Argument(word) => container.args.iter().any(|argument| argument == word),
-        Sign::Lacks(name, value) => !container.env.iter().any(|set| set.name == name && set.value == value),
+        Sign::Lacks(name, value) => !container.env.iter().any(|set| set.name == *name && set.value == *value),
         Sign::Alone => workload.pod.containers.len() == 1,
         Sign::Beside(name) => workload.container(name).is_some(),
     };

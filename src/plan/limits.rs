@@ -6,6 +6,7 @@ use super::write::Child;
 use super::{Code, Plan, Snapshot};
 use crate::api::kind::Kind;
 use crate::policy::Policy;
+use crate::policy::profile::Limits;
 
 pub fn config_map_name(policy: &str) -> String {
     format!("{policy}-limits")
@@ -13,7 +14,7 @@ pub fn config_map_name(policy: &str) -> String {
 
 pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
     let Some(shedding) = policy.shedding else { return };
-    let (file, template) = policy.profile.limits;
+    let Some(Limits { file, template }) = policy.profile.limits() else { return };
     let limits = [
         ("$rate", "the request rate", shedding.rate),
         ("$concurrency", "concurrency", shedding.concurrency),

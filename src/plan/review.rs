@@ -113,7 +113,7 @@ pub fn container(profile: &Profile, gateway: &Container) -> Vec<Finding> {
     let name = &gateway.name;
     let probe_fix = format!(
         "use an HTTP readiness probe of {}",
-        profile.readiness.unwrap_or("the gateway's own readiness endpoint")
+        profile.readiness.as_deref().unwrap_or("the gateway's own readiness endpoint")
     );
     let mut findings = Vec::new();
     match &gateway.readiness_probe {
@@ -151,10 +151,11 @@ pub fn container(profile: &Profile, gateway: &Container) -> Vec<Finding> {
 }
 
 pub fn controller(profile: &Profile, target: &Workload) -> Option<Finding> {
-    let by_manager = profile.controller.filter(|(manager, _)| target.meta.managers.iter().any(|m| m.name == *manager));
+    let by_manager =
+        profile.controller.as_ref().filter(|known| target.meta.managers.iter().any(|m| m.name == known.manager));
     let owner = target.meta.controller.as_ref().map(|owner| format!("{} {}", owner.kind, owner.name));
-    let owner = by_manager.map(|(manager, _)| manager.to_string()).or(owner)?;
-    let place = profile.controller.map_or("the resource that makes it", |(_, place)| place);
+    let owner = by_manager.map(|known| known.manager.clone()).or(owner)?;
+    let place = profile.controller.as_ref().map_or("the resource that makes it", |known| &known.settings);
     Some(Code::TargetHasController.finding(
         format!("{target} is written by {owner}, which may undo changes to its replicas and pod template"),
         format!(
@@ -184,7 +185,8 @@ pub fn replicas_in_git(profile: &Profile, target: &Workload, deployer: Option<&s
         None if target.meta.uid.is_empty() => "its manifest",
         None => "kubectl apply",
     };
-    let in_chart = profile.omit_replicas.map(|how| format!(" (with the stock chart: {how})")).unwrap_or_default();
+    let in_chart =
+        profile.omit_replicas.as_ref().map(|how| format!(" (with the stock chart: {how})")).unwrap_or_default();
     let fix = match tool {
         _ if tool.starts_with("argocd") => {
             "remove it from Git; until then, list /spec/replicas under ignoreDifferences, with RespectIgnoreDifferences=true".into()

@@ -31,11 +31,11 @@ impl Shutdown {
     pub fn read(profile: &Profile, target: &Workload, proxy: &Container, hook: Option<&Handler>) -> Self {
         // The product's own hook may stand in a helper container.
         let has_known_hook =
-            |container: &Container| profile.hook.is_some_and(|word| hook_text(container).contains(word));
+            |container: &Container| profile.hook.as_ref().is_some_and(|word| hook_text(container).contains(word));
         let helpers = target.pod.containers.iter().filter(|container| has_known_hook(container));
         let known_hook = helpers.clone().next().is_some();
         let texts = settings_text(helpers.chain([proxy]), target);
-        let value = |setting: &Setting| setting_seconds(setting, profile.admin_listeners, &texts);
+        let value = |setting: &Setting| setting_seconds(setting, profile.admin_listeners.as_deref(), &texts);
         let hook = match hook.map(sleep_seconds) {
             None => Hook::Absent,
             Some(Some(seconds)) => Hook::Waits(seconds),
@@ -169,19 +169,19 @@ fn settings_text<'a>(containers: impl Iterator<Item = &'a Container>, target: &W
 }
 
 /// With a setting per listener, the shortest among those that serve users.
-fn setting_seconds(setting: &Setting, admin_listeners: Option<&[&str]>, texts: &[String]) -> u32 {
-    let Some(key) = setting.key.map(str::to_lowercase) else { return setting.default_seconds };
+fn setting_seconds(setting: &Setting, admin_listeners: Option<&[String]>, texts: &[String]) -> u32 {
+    let Some(key) = setting.key.as_deref().map(str::to_lowercase) else { return setting.default };
     let value_under = |prefix: &str| {
         let mut values = texts.iter().rev().filter_map(|text| {
             let (_, rest) = text.strip_prefix(prefix)?.split_once(&key)?;
             seconds(rest.split(['=', ':', ' ', '"', '\'', ',', ';', '}', '\n']).find(|word| !word.is_empty())?)
         });
-        values.next().unwrap_or(setting.default_seconds)
+        values.next().unwrap_or(setting.default)
     };
     let listeners = admin_listeners.into_iter().flat_map(|admin| {
         let prefixes = texts.iter().filter_map(|text| Some(text.split_once(".address=")?.0));
         prefixes.filter(|prefix| {
-            prefix.contains("entrypoints.") && !admin.contains(&prefix.rsplit('.').next().unwrap_or_default())
+            prefix.contains("entrypoints.") && !admin.iter().any(|name| prefix.rsplit('.').next() == Some(name))
         })
     });
     listeners.map(|listener| value_under(&format!("{listener}."))).min().unwrap_or_else(|| value_under(""))

@@ -26,7 +26,7 @@ pub fn most_unavailable(target: &Workload) -> u32 {
 pub fn proxy<'a>(profile: &Profile, target: &'a Workload) -> Option<&'a Container> {
     match target.pod.containers.as_slice() {
         [only] => Some(only),
-        _ => target.container(profile.container?),
+        _ => target.container(profile.container.as_ref()?),
     }
 }
 

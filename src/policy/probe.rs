@@ -18,7 +18,7 @@ pub struct Scrape {
     pub port: u16,
     pub path: String,
     pub series: String,
-    pub labels: Vec<(String, Match<String>)>,
+    pub labels: Vec<(String, Match)>,
     pub kind: SeriesKind,
     pub window_seconds: u32,
     /// How long the gateway serves the same page from a cache.
@@ -47,8 +47,8 @@ impl Probe {
         checker: &mut Checker,
     ) -> Option<Self> {
         let (metrics, dimension) = (profile.metrics.as_ref(), metric.and_then(|metric| metric.dimension.as_deref()));
-        let known =
-            metrics.and_then(|metrics| metrics.series.iter().find(|series| Some(series.dimension) == dimension));
+        let known = metrics
+            .and_then(|metrics| metrics.series.iter().find(|series| Some(series.dimension.as_str()) == dimension));
         let known = known.filter(|_| spec.series.is_none());
         let mut require = |field: &str, is_there: bool, why: &str| {
             if !is_there {
@@ -57,23 +57,23 @@ impl Probe {
         };
         let port = spec.port.and_then(|port| u16::try_from(port).ok()).or(metrics.map(|metrics| metrics.port));
         require("port", port.is_some(), &format!("since profile {} does not know it", profile.name));
-        let series = spec.series.clone().or(known.map(|known| known.name.into()));
+        let series = spec.series.clone().or(known.map(|known| known.name.clone()));
         require("series", series.is_some(), &format!("since profile {} has none for this dimension", profile.name));
         let kind = spec.kind.or(known.map(|known| known.kind));
         require("type", kind.is_some() || series.is_none(), "since names do not tell a Gauge from a Rate");
 
-        let page = spec.path.as_deref().or(metrics.map(|metrics| metrics.path)).unwrap_or("/metrics");
+        let page = spec.path.as_deref().or(metrics.map(|metrics| metrics.path.as_str())).unwrap_or("/metrics");
         if !page.starts_with('/') || !page.chars().all(|c| c.is_ascii_alphanumeric() || "/-._~%?&=:,+".contains(c)) {
             checker.refuse(format!("{path}.path"), "must start with /, and hold only letters, digits and /-._~%?&=:,+");
         }
         let given = spec.labels.iter().flatten().map(|(name, value)| (name.clone(), Match::Is(value.clone())));
         let is_overridden = |name: &str| spec.labels.as_ref().is_some_and(|labels| labels.contains_key(name));
-        let defaults = known.iter().flat_map(|known| known.labels).filter(|(name, _)| !is_overridden(name));
+        let defaults = known.iter().flat_map(|known| &known.labels).filter(|(name, _)| !is_overridden(name));
         Some(Self::Scrape(Scrape {
             port: port?,
             path: page.into(),
             series: series?,
-            labels: defaults.map(|(name, wanted)| (name.to_string(), wanted.owned())).chain(given).collect(),
+            labels: defaults.map(|(name, wanted)| (name.clone(), wanted.clone())).chain(given).collect(),
             kind: kind?,
             is_load: metric.is_some(),
             window_seconds: spec.window_seconds.unwrap_or(15),

@@ -10,7 +10,6 @@ use serde::Deserialize;
 use super::http::{read_body, root_cause};
 use crate::api::Amount;
 use crate::api::metric::{NamedSource, ObjectSource};
-use crate::plan::sample::{Reading, Sample};
 use crate::policy::amount::quantity;
 
 const DEADLINE: Duration = Duration::from_secs(3);
@@ -41,7 +40,7 @@ fn metric_path(source: &NamedSource, selector_parameter: &str) -> String {
     encoded(&source.metric) + &query.unwrap_or_default()
 }
 
-pub async fn external(client: &kube::Client, namespace: &str, source: &NamedSource) -> Reading {
+pub async fn external(client: &kube::Client, namespace: &str, source: &NamedSource) -> Result<Decimal, String> {
     total(
         client,
         format!(
@@ -52,7 +51,7 @@ pub async fn external(client: &kube::Client, namespace: &str, source: &NamedSour
     .await
 }
 
-pub async fn object(client: &kube::Client, namespace: &str, source: &ObjectSource) -> Reading {
+pub async fn object(client: &kube::Client, namespace: &str, source: &ObjectSource) -> Result<Decimal, String> {
     let described = &source.described_object;
     let group =
         described.api_version.as_ref().and_then(|version| version.split_once('/')).map_or("", |(group, _)| group);
@@ -67,13 +66,11 @@ pub async fn object(client: &kube::Client, namespace: &str, source: &ObjectSourc
 }
 
 /// Several series are added up, and none is unknown, as for the HPA.
-async fn total(client: &kube::Client, path: String) -> Reading {
+async fn total(client: &kube::Client, path: String) -> Result<Decimal, String> {
     let reply = tokio::time::timeout(DEADLINE, get(client, path)).await;
     let values = reply.map_err(|_| format!("the metrics API gave no answer in {} s", DEADLINE.as_secs()))??;
     let amounts: Option<Vec<Decimal>> = values.items.iter().flatten().map(|item| quantity(&item.value)).collect();
-    let total =
-        amounts.into_iter().flatten().reduce(Decimal::saturating_add).ok_or("the metrics API has no value for it")?;
-    Ok(Sample { total, pods: None })
+    amounts.into_iter().flatten().reduce(Decimal::saturating_add).ok_or("the metrics API has no value for it".into())
 }
 
 async fn get(client: &kube::Client, path: String) -> Result<Values, String> {

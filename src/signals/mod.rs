@@ -24,7 +24,7 @@ use tokio::time::Instant;
 pub use self::http::root_cause;
 use self::prometheus::Server;
 use crate::api::pod::Pod;
-use crate::plan::sample::{Reading, Readings};
+use crate::plan::sample::{Reading, Readings, Sample};
 use crate::policy::probe::{Probe, Scrape, SignalId};
 
 /// A reading is unknown once it is this much older than its interval.
@@ -118,7 +118,7 @@ impl Signals {
 
     async fn poll(self: Arc<Self>, namespace: String, id: SignalId, probe: Probe, board: Board) {
         loop {
-            let reading = match &probe {
+            let total = match &probe {
                 Probe::Prometheus { server: name, query } => match self.settings.servers.get(name) {
                     Some(server) => server
                         .query(&namespace, query)
@@ -130,7 +130,7 @@ impl Signals {
                 Probe::Object(source) => metrics_api::object(&self.cluster, &namespace, source).await,
                 Probe::Scrape(_) => return,
             };
-            board.post(&id, reading);
+            board.post(&id, total.map(|total| Sample { total, pods: None }));
             tokio::time::sleep(self.settings.query_interval).await;
         }
     }

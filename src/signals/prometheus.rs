@@ -6,6 +6,7 @@ use std::time::Duration;
 use http::{Request, StatusCode, Uri};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::HttpConnector;
+use rust_decimal::Decimal;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
@@ -13,7 +14,6 @@ use serde_json::Value;
 
 use super::decimal;
 use super::http::{Http, Limits, client, exchange};
-use crate::plan::sample::{Reading, Sample};
 
 const LIMITS: Limits = Limits { time: Duration::from_secs(3), mebibytes: 1 };
 const LONGEST_ERROR: usize = 200;
@@ -61,7 +61,7 @@ impl Server {
         Ok(Self { query_url, client: client(tls.https_or_http().enable_http1().build()), token_file, namespaces })
     }
 
-    pub async fn query(&self, namespace: &str, query: &str) -> Reading {
+    pub async fn query(&self, namespace: &str, query: &str) -> Result<Decimal, String> {
         if !self.namespaces.is_empty() && !self.namespaces.iter().any(|allowed| allowed == namespace) {
             return Err(format!("namespace {namespace} may not use it"));
         }
@@ -91,7 +91,7 @@ fn crypto() -> rustls::crypto::CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 
-fn read_reply(status: StatusCode, reply: &Value) -> Reading {
+fn read_reply(status: StatusCode, reply: &Value) -> Result<Decimal, String> {
     if status != StatusCode::OK || reply["status"] != "success" {
         let error: String =
             reply["error"].as_str().unwrap_or("not a query result").chars().take(LONGEST_ERROR).collect();
@@ -106,5 +106,5 @@ fn read_reply(status: StatusCode, reply: &Value) -> Reading {
         _ => return Err("the result is not one number; use an instant query".into()),
     };
     let value = point[1].as_str().and_then(|text| text.parse().ok()).ok_or("the result is not a number")?;
-    Ok(Sample { total: decimal(value)?, pods: None })
+    decimal(value)
 }

@@ -9,7 +9,7 @@ const LONGEST_LINE: usize = 16 << 10;
 
 pub struct Wanted<'a> {
     pub series: &'a str,
-    pub labels: &'a [(String, Match<String>)],
+    pub labels: &'a [(String, Match)],
 }
 
 pub struct PageSums<'a> {
@@ -62,21 +62,12 @@ impl<'a> PageSums<'a> {
             let text = String::from_utf8_lossy(rest);
             let (labels, value) = sample(&text).ok_or_else(|| format!("a line of {} cannot be read", wanted.series))?;
             if wanted.labels.iter().all(|(name, test)| {
-                passes(test, labels.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value))
+                test.passes(labels.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value))
             }) {
                 *sum = Some(sum.unwrap_or_default() + value);
             }
         }
         Ok(())
-    }
-}
-
-/// As in PromQL, an absent label is an empty one.
-fn passes(test: &Match<String>, value: &str) -> bool {
-    match test {
-        Match::Is(text) => value == text,
-        Match::IsNot(text) => value != text,
-        Match::StartsWith(text) => value.starts_with(text),
     }
 }
 
@@ -116,7 +107,7 @@ mod tests {
 
     use super::*;
 
-    fn sum(page: &[u8], chunk: usize, labels: &[(String, Match<String>)]) -> Result<Option<f64>, String> {
+    fn sum(page: &[u8], chunk: usize, labels: &[(String, Match)]) -> Result<Option<f64>, String> {
         let wanted = [Wanted { series: "hits", labels }];
         let mut sums = PageSums::new(&wanted);
         page.chunks(chunk).try_for_each(|bytes| sums.feed(bytes))?;

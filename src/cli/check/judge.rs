@@ -128,7 +128,7 @@ fn left_to_owner(home: &Namespace, policy: &Policy, options: &Unmanaged) -> Vec<
 
 fn without_policy<'a>(inventory: &'a Inventory<'a>, options: &Unmanaged, report: &mut Report) {
     let is_given =
-        |profile: &&Profile| options.profile.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(profile.name));
+        |profile: &&Profile| options.profile.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(&profile.name));
     let profile = PROFILES.iter().find(is_given);
     let homes = || inventory.namespaces.values();
     let candidates: Vec<Candidate> = homes().flat_map(unclaimed).collect();

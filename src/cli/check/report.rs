@@ -46,8 +46,8 @@ pub fn is_unusable(code: Code) -> bool {
 }
 
 impl Checked {
-    pub fn new(document: &Document, profile: Option<&Profile>) -> Self {
-        let profile = profile.map(|profile| profile.name);
+    pub fn new(document: &Document, profile: Option<&'static Profile>) -> Self {
+        let profile = profile.map(|profile| profile.name.as_str());
         Self { object: title(document), profile, file: document.file.clone(), line: document.line }
     }
 }

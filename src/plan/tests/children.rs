@@ -94,10 +94,10 @@ fn ranks_follow_the_order_within_each_zone() {
 
 #[test]
 fn each_profile_publishes_a_limit_or_says_that_it_cannot() {
-    for profile in &PROFILES {
+    for profile in PROFILES.iter() {
         let sections = format!("profile: {}\nloadShedding: {{maxBodyBytes: 1Mi, timeoutSeconds: 77}}", profile.name);
         let plan = settled(&sections, &deployment(3, PLAIN_POD));
-        let published: Value = yaml(plan.objects[2]["data"][profile.limits.0].as_str().unwrap());
+        let published: Value = yaml(plan.objects[2]["data"][&profile.limits().unwrap().file].as_str().unwrap());
         let lost = plan.findings.iter().find(|f| f.code == Code::LimitNotExpressible).map_or("", |f| &f.message);
         for (number, limit) in [("2000", "rate"), ("300", "concurrency"), ("1048576", "body"), ("77", "time-out")] {
             assert_ne!(published.to_string().contains(number), lost.contains(limit), "{} {limit}", profile.name);

@@ -1,0 +1,37 @@
+name: EnvoyGateway
+container: envoy
+signs:
+  - [usualName, {beside: shutdown-manager}]
+readiness: /ready on port 19003
+hook: shutdown
+acceptDelay: {key: --min-drain-duration, default: 10, how: "EnvoyProxy.spec.shutdown.minDrainDuration: {}s"}
+drainLimit: {key: --drain-timeout, default: 60, how: "EnvoyProxy.spec.shutdown.drainTimeout: {}s"}
+limitIncludesDelay: true
+controller: {manager: envoy-gateway, settings: EnvoyProxy.spec.provider.kubernetes.envoyDeployment}
+omitReplicas: neither envoyDeployment.replicas nor envoyHpa in the EnvoyProxy
+metrics:
+  enable: leave EnvoyProxy.spec.telemetry.metrics.prometheus.disable unset
+  port: 19001
+  path: /stats/prometheus
+  filteredPath: /stats/prometheus?filter=downstream_
+  # No marker: each HTTP listener has these from its start, and a gateway with only TCP listeners is not idle.
+  series:
+    - dimension: requestsPerSecond
+      type: Rate
+      name: envoy_http_downstream_rq_total
+      labels: &users {envoy_http_conn_manager_prefix: {startsWith: http}}
+    - {dimension: inflightRequests, type: Gauge, name: envoy_http_downstream_rq_active, labels: *users}
+    - {dimension: connections, type: Gauge, name: envoy_http_downstream_cx_active, labels: *users}
+limits:
+  file: traffic-policy.yaml
+  template: |
+    # Apply this in the Gateway's namespace. Each route counts on its own.
+    apiVersion: gateway.envoyproxy.io/v1alpha1
+    kind: BackendTrafficPolicy
+    metadata: {name: $name-limits}
+    spec:
+      targetRefs: [{group: gateway.networking.k8s.io, kind: Gateway, name: $label[gateway.envoyproxy.io/owning-gateway-name]}]
+      rateLimit: {type: Local, local: {rules: [{limit: {requests: $rate, unit: Second}}]}}
+      circuitBreaker: {maxParallelRequests: $concurrency}
+      requestBuffer: {limit: $body}
+      timeout: {http: {requestTimeout: $timeouts}}

@@ -1,0 +1,57 @@
+name: Traefik
+container: traefik
+signs:
+  - [{image: traefik}]
+  - [usualName]
+readiness: /ping on port 8080
+acceptDelay:
+  key: requestAcceptGraceTimeout
+  default: 0
+  how: --entryPoints.<name>.transport.lifeCycle.requestAcceptGraceTimeout={}s
+drainLimit:
+  key: lifeCycle.graceTimeOut
+  default: 10
+  how: >-
+    --entryPoints.<name>.transport.lifeCycle.graceTimeOut={}s on each entry point that serves users
+    (in the chart, ports.<name>.transport.lifeCycle.graceTimeOut)
+adminListeners: [traefik, metrics]
+omitReplicas: "deployment.replicas: null"
+metrics:
+  enable: pass --metrics.prometheus=true and --metrics.prometheus.entryPoint=metrics, as the chart does
+  port: 9100
+  path: /metrics
+  # Request series appear when the first request ends. Our own connection makes this one.
+  marker: traefik_open_connections
+  series:
+    - dimension: requestsPerSecond
+      type: Rate
+      name: traefik_entrypoint_requests_total
+      labels: &users {entrypoint: {noneOf: [traefik, metrics]}}
+    # Seconds of requests per second are the mean number in flight. A stream's whole length is counted when it ends.
+    - dimension: inflightRequests
+      type: Rate
+      name: traefik_entrypoint_request_duration_seconds_sum
+      labels: {entrypoint: {noneOf: [traefik, metrics]}, protocol: {noneOf: [websocket, sse]}}
+    - {dimension: connections, type: Gauge, name: traefik_open_connections, labels: *users}
+limits:
+  file: limits.yaml
+  template: |
+    # For Traefik's file provider. Name $name-limits as a router's middleware and as its service's serversTransport.
+    # Each router counts on its own.
+    http:
+      middlewares:
+        $name-limits:
+          chain:
+            middlewares:
+              - $name-one-bucket
+              - $name-rate # $rate a second
+              - $name-inflight # $concurrency at once
+              - $name-body # $body bytes
+        $name-one-bucket: {headers: {customRequestHeaders: {X-Gatescale-Bucket: all}}}
+        $name-rate: {rateLimit: {average: $rate, period: 1s, burst: $rate, sourceCriterion: {requestHeaderName: X-Gatescale-Bucket}}}
+        $name-inflight: {inFlightReq: {amount: $concurrency, sourceCriterion: {requestHeaderName: X-Gatescale-Bucket}}}
+        $name-body: {buffering: {maxRequestBodyBytes: $body}}
+      serversTransports:
+        $name-limits:
+          maxIdleConnsPerHost: 200 # as in Traefik's default transport
+          forwardingTimeouts: {responseHeaderTimeout: $timeouts}
