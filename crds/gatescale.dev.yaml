@@ -279,6 +279,25 @@ spec:
                     maximum: 3600
                     minimum: 0
                     type: integer
+                  gateway:
+                    description: >-
+                      How the gateway itself stops, where the profile does not know, or the pod
+                      template does not show it.
+                    properties:
+                      acceptSeconds:
+                        description: "How long it goes on accepting after it is told to stop. Default: the profile's."
+                        format: int32
+                        maximum: 3600
+                        minimum: 0
+                        type: integer
+                      limitSeconds:
+                        description: "How long it then lets requests run, or Unlimited. Default: the profile's."
+                        maximum: 86400
+                        minimum: 0
+                        pattern: ^Unlimited$
+                        title: whole seconds or Unlimited
+                        x-kubernetes-int-or-string: true
+                    type: object
                   requestSeconds:
                     description: "The longest request that must finish. Default: 30."
                     format: int32
@@ -775,10 +794,16 @@ spec:
                 enum:
                 - Generic
                 - APISIX
+                - Caddy
+                - Contour
+                - Emissary
                 - EnvoyGateway
+                - HAProxy
                 - IngressNginx
                 - Istio
+                - Kgateway
                 - Kong
+                - Nginx
                 - Traefik
                 type: string
               quotas:

@@ -1,7 +1,8 @@
 name: EnvoyGateway
 container: envoy
+# Contour's containers have the same names.
 signs:
-  - [usualName, {beside: shutdown-manager}]
+  - [usualName, {beside: shutdown-manager}, {not: {besideImage: contour}}]
 readiness: /ready on port 19003
 hook: shutdown
 acceptDelay: {key: --min-drain-duration, default: 10, how: "EnvoyProxy.spec.shutdown.minDrainDuration: {}s"}

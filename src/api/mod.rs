@@ -8,6 +8,7 @@ pub mod budget;
 pub mod config_map;
 pub mod crd;
 mod declared;
+pub mod drain;
 pub mod kind;
 pub mod meta;
 pub mod metric;

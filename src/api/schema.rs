@@ -54,7 +54,8 @@ fn fault(schema: &Value, value: &Value) -> Option<String> {
         Some("boolean") => (value.is_boolean(), "true or false"),
         Some("integer") => (value.is_i64(), "a whole number"),
         _ if schema["x-kubernetes-int-or-string"] == true => {
-            (value.is_string() || value.as_i64().is_some_and(|n| i32::try_from(n).is_ok()), "a count or a percentage")
+            let fits = value.is_string() || value.as_i64().is_some_and(|n| i32::try_from(n).is_ok());
+            (fits, schema["title"].as_str().unwrap_or("a count or a percentage"))
         }
         _ => return None,
     };

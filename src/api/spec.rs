@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::behavior::BehaviorSpec;
+use super::drain::DrainSpec;
 use super::metric::MetricSpec;
 use super::signal::{FallbackSpec, GuardrailSpec, ScaleToZeroSpec};
 use super::status::PolicyStatus;
@@ -287,17 +288,6 @@ pub struct SpreadSpec {
     pub enforce: Option<bool>,
     /// Keep the zones even when shrinking too, by setting each pod's deletion cost. Default: false.
     pub balance_scale_in: Option<bool>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct DrainSpec {
-    /// How long load balancers go on sending to a pod that is stopping. Default: 5.
-    #[schemars(range(max = 3600))]
-    pub deregistration_seconds: Option<u32>,
-    /// The longest request that must finish. Default: 30.
-    #[schemars(range(max = 86_400))]
-    pub request_seconds: Option<u32>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

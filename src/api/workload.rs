@@ -77,6 +77,15 @@ pub struct Container {
     pub readiness_probe: Option<Handler>,
 }
 
+impl Container {
+    /// Whether its image's name, without the tag, ends with these whole parts.
+    pub fn has_image(&self, name: &str) -> bool {
+        let tagged = self.image.split('@').next().unwrap_or_default();
+        let untagged = tagged.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(tagged, |(name, _)| name);
+        format!("/{untagged}").ends_with(&format!("/{name}"))
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Variable {

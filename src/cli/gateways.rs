@@ -42,17 +42,24 @@ fn only_one_probed(workload: &Workload) -> Option<&Container> {
 }
 
 fn runs(profile: &Profile, container: &Container, workload: &Workload) -> bool {
-    let untagged = container.image.split('@').next().unwrap_or_default();
-    let untagged = untagged.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(untagged, |(name, _)| name);
-    let holds = |sign: &Sign| match sign {
+    profile.signs.iter().any(|signs| signs.iter().all(|sign| holds(sign, profile, container, workload)))
+}
+
+fn holds(sign: &Sign, profile: &Profile, container: &Container, workload: &Workload) -> bool {
+    let containers = &workload.pod.containers;
+    let pod_has = |image: &str| containers.iter().any(|other| other.has_image(image));
+    match sign {
         Sign::UsualName => profile.container.as_ref() == Some(&container.name),
-        Sign::Image(name) => format!("/{untagged}").ends_with(&format!("/{name}")),
-        Sign::Argument(word) => container.args.iter().any(|argument| argument == word),
+        Sign::Named(name) => container.name == *name,
+        Sign::Image(name) => container.has_image(name),
+        Sign::Argument(word) => container.args.contains(word),
         Sign::Lacks(name, value) => !container.env.iter().any(|set| set.name == *name && set.value == *value),
-        Sign::Alone => workload.pod.containers.len() == 1,
+        Sign::Alone => containers.len() == 1,
         Sign::Beside(name) => workload.container(name).is_some(),
-    };
-    profile.signs.iter().any(|signs| signs.iter().all(holds))
+        Sign::BesideImage(image) => pod_has(image),
+        Sign::OnlyBeside(image) => containers.len() == 2 && pod_has(image),
+        Sign::Not(sign) => !holds(sign, profile, container, workload),
+    }
 }
 
 #[cfg(test)]
@@ -75,6 +82,30 @@ mod tests {
             ("{name: shop}, {name: istio-proxy, image: auto}", None),
             ("{name: envoy}, {name: shutdown-manager}", Some("EnvoyGateway envoy")),
             ("{name: shop}, {name: envoy}", None),
+            ("{name: envoy}, {name: shutdown-manager, image: 'projectcontour/contour:v1'}", Some("Contour envoy")),
+            ("{name: contour, image: projectcontour/contour}", None),
+            ("{name: a, image: 'haproxy:3'}", Some("HAProxy a")),
+            ("{name: a, image: haproxytech/haproxy-alpine}", Some("HAProxy a")),
+            ("{name: a, image: haproxytech/kubernetes-ingress}, {name: logs}", Some("HAProxy a")),
+            ("{name: a, image: nginx/kubernetes-ingress}", None),
+            ("{name: redis}, {name: haproxy, image: haproxy}", None),
+            ("{name: a, image: 'caddy:2'}", Some("Caddy a")),
+            ("{name: a, image: caddy/ingress}", Some("Caddy a")),
+            ("{name: shop}, {name: caddy, image: caddy}", None),
+            ("{name: a, image: nginx/nginx-prometheus-exporter}, {name: b, image: 'nginx:1'}", Some("Nginx b")),
+            ("{name: default-backend, image: nginx}", None),
+            ("{name: shop}, {name: nginx, image: nginx}", None),
+            ("{name: shop}, {name: nginx, image: nginx}, {name: a, image: nginx/nginx-prometheus-exporter}", None),
+            (
+                "{name: a, image: ingress-nginx/controller}, {name: b, image: nginx-prometheus-exporter}",
+                Some("IngressNginx a"),
+            ),
+            ("{name: emissary-ingress, image: emissaryingress/emissary}", Some("Emissary emissary-ingress")),
+            ("{name: ambassador, image: emissaryingress/emissary}", Some("Emissary ambassador")),
+            ("{name: emissary-apiext, image: emissaryingress/emissary}", None),
+            ("{name: ambassador, image: example.com/redis-proxy}", None),
+            ("{name: kgateway-proxy}, {name: istio-proxy}", Some("Kgateway kgateway-proxy")),
+            ("{name: controller, image: kgateway-dev/kgateway}", None),
         ];
         for (containers, expected) in cases {
             let workload = deployment(1, &format!("containers: [{containers}]"));

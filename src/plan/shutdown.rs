@@ -3,6 +3,7 @@
 use jiff::SignedDuration;
 
 use super::{Code, Finding};
+use crate::api::drain::TimeLimit;
 use crate::api::workload::{Container, Handler, Workload};
 use crate::policy::Drain;
 use crate::policy::profile::{Profile, Setting};
@@ -28,7 +29,7 @@ pub enum Hook {
 }
 
 impl Shutdown {
-    pub fn read(profile: &Profile, target: &Workload, proxy: &Container, hook: Option<&Handler>) -> Self {
+    pub fn read(profile: &Profile, target: &Workload, proxy: &Container, hook: Option<&Handler>, drain: Drain) -> Self {
         // The product's own hook may stand in a helper container.
         let has_known_hook =
             |container: &Container| profile.hook.as_ref().is_some_and(|word| hook_text(container).contains(word));
@@ -42,13 +43,17 @@ impl Shutdown {
             Some(None) if known_hook => Hook::Waits(0),
             Some(None) => Hook::Unknown,
         };
-        let accept_seconds = profile.accept_delay.as_ref().map_or(0, value);
-        let used_up = if profile.limit_includes_delay { accept_seconds } else { 0 };
-        Self {
-            hook,
-            accept_seconds,
-            drain_limit: profile.drain_limit.as_ref().map(|limit| value(limit).saturating_sub(used_up)),
-        }
+        let accept_seconds =
+            drain.stated_accept_seconds.unwrap_or_else(|| profile.accept_delay.as_ref().map_or(0, value));
+        let (hook, limit) = match hook {
+            // The sleep serves first for deregistration, and what is left of it for requests.
+            Hook::Waits(sleep) if profile.drains_in_hook && drain.stated_limit.is_none() => {
+                (Hook::Waits(sleep.min(drain.deregistration_seconds)), Some(sleep))
+            }
+            _ => (hook, profile.drain_limit(proxy).map(value)),
+        };
+        let own_limit = limit.map(|limit| limit.saturating_sub(head_start(profile, drain, accept_seconds)));
+        Self { hook, accept_seconds, drain_limit: drain.stated_limit.map(TimeLimit::seconds).or(own_limit) }
     }
 
     /// The sleep to add where there is no hook. Sleeping longer stands in for a drain limit that is too short.
@@ -81,8 +86,9 @@ impl Shutdown {
     }
 
     /// What only the gateway's owner can mend. `request_setting` is where the user gave `drain.request_seconds`.
-    pub fn findings(&self, profile: &Profile, drain: Drain, container: &str, request_setting: &str) -> Vec<Finding> {
-        let Drain { deregistration_seconds: deregistration, request_seconds: request } = drain;
+    pub fn findings(&self, profile: &Profile, drain: Drain, proxy: &Container, request_setting: &str) -> Vec<Finding> {
+        let Drain { deregistration_seconds: deregistration, request_seconds: request, .. } = drain;
+        let container = &proxy.name;
         let mut findings = Vec::new();
         match self.hook {
             Hook::Unknown => findings.push(Code::HookWaitUnknown.finding(
@@ -94,39 +100,59 @@ impl Shutdown {
                     "container {container} stops accepting after {} s, but load balancers send to it for {deregistration} s",
                     self.wait(0)
                 ),
-                match &profile.accept_delay {
-                    Some(setting) => format!("set {}", setting.advice(deregistration)),
+                match profile.accept_delay.as_ref().and_then(|setting| setting.advice(deregistration)) {
+                    Some(advice) if drain.stated_accept_seconds.is_some() => {
+                        format!("{advice}, and say so in spec.drain.gateway.acceptSeconds")
+                    }
+                    Some(advice) => advice,
                     None => format!("make its preStop hook sleep for {deregistration} s"),
                 },
             )),
             _ => {}
         }
-        match (self.drain_limit, &profile.drain_limit) {
-            (Some(limit), Some(setting)) if limit < request => findings.push(Code::DrainLimitTooShort.finding(
-                format!(
-                    "{} cuts requests {limit} s after {}, but they may take {request} s; \
-                     no sleep saves those on keep-alive connections",
-                    profile.name,
-                    if profile.accepts_in_drain { "SIGTERM" } else { "it stops accepting" }
-                ),
-                format!(
-                    "set {}",
-                    setting.advice(request.saturating_add(if profile.limit_includes_delay {
-                        self.accept_seconds
-                    } else {
-                        0
-                    }))
-                ),
-            )),
-            (None, _) if request > 0 => findings.push(Code::DrainLimitUnknown.finding(
+        match self.drain_limit {
+            Some(limit) if limit < request => findings.push(self.limit_too_short(limit, profile, drain, proxy)),
+            None if request > 0 => findings.push(Code::DrainLimitUnknown.finding(
                 "the gateway's own drain limit is not known, and is counted as 0 s",
                 format!(
-                    "set spec.profile, or make sure that the gateway lets requests run for {request} s after SIGTERM"
+                    "set spec.profile, or make sure that the gateway lets requests run for {request} s after SIGTERM, \
+                     and say so in spec.drain.gateway.limitSeconds"
                 ),
             )),
             _ => {}
         }
         findings
+    }
+
+    fn limit_too_short(&self, limit: u32, profile: &Profile, drain: Drain, proxy: &Container) -> Finding {
+        let (request, setting) = (drain.request_seconds, profile.drain_limit(proxy));
+        let gateway = if setting.is_some() { &profile.name } else { "the gateway" };
+        let start = match (profile.accepts_in_drain, profile.drains_in_hook) {
+            (true, _) => "SIGTERM",
+            (_, true) => "load balancers stop sending to it",
+            _ => "it stops accepting",
+        };
+        let needed = request.saturating_add(head_start(profile, drain, self.accept_seconds));
+        let advice = setting
+            .and_then(|setting| setting.advice(needed))
+            .unwrap_or_else(|| format!("keep it running for {request} s after {start}"));
+        let restate = if drain.stated_limit.is_some() { ", and say so in spec.drain.gateway.limitSeconds" } else { "" };
+        Code::DrainLimitTooShort.finding(
+            format!(
+                "{gateway} cuts requests {limit} s after {start}, but they may take {request} s; \
+                 no sleep saves those on keep-alive connections"
+            ),
+            advice + restate,
+        )
+    }
+}
+
+/// How much of the gateway's own drain setting has run out when the last request arrives.
+fn head_start(profile: &Profile, drain: Drain, accept_seconds: u32) -> u32 {
+    match (profile.drains_in_hook, profile.limit_includes_delay) {
+        (true, _) => drain.deregistration_seconds,
+        (_, true) => accept_seconds,
+        _ => 0,
     }
 }
 
@@ -170,13 +196,13 @@ fn settings_text<'a>(containers: impl Iterator<Item = &'a Container>, target: &W
 
 /// With a setting per listener, the shortest among those that serve users.
 fn setting_seconds(setting: &Setting, admin_listeners: Option<&[String]>, texts: &[String]) -> u32 {
-    let Some(key) = setting.key.as_deref().map(str::to_lowercase) else { return setting.default };
+    let Some(key) = setting.key.as_deref().map(str::to_lowercase) else { return setting.default.seconds() };
     let value_under = |prefix: &str| {
         let mut values = texts.iter().rev().filter_map(|text| {
             let (_, rest) = text.strip_prefix(prefix)?.split_once(&key)?;
             seconds(rest.split(['=', ':', ' ', '"', '\'', ',', ';', '}', '\n']).find(|word| !word.is_empty())?)
         });
-        values.next().unwrap_or(setting.default)
+        values.next().unwrap_or(setting.default.seconds())
     };
     let listeners = admin_listeners.into_iter().flat_map(|admin| {
         let prefixes = texts.iter().filter_map(|text| Some(text.split_once(".address=")?.0));
@@ -201,7 +227,13 @@ mod tests {
     fn read(profile: &str, container: &str) -> (Hook, u32, Option<u32>) {
         let target = deployment(1, &format!("containers: [{{name: proxy, {container}}}]"));
         let proxy = &target.pod.containers[0];
-        let shutdown = Shutdown::read(Profile::named(Some(profile)), &target, proxy, proxy.lifecycle.pre_stop.as_ref());
+        let shutdown = Shutdown::read(
+            Profile::named(Some(profile)),
+            &target,
+            proxy,
+            proxy.lifecycle.pre_stop.as_ref(),
+            Drain::DEFAULT,
+        );
         (shutdown.hook, shutdown.accept_seconds, shutdown.drain_limit)
     }
 
@@ -228,6 +260,20 @@ mod tests {
     fn settings_are_the_proxys_own_in_one_argument_or_two() {
         assert_eq!(read("IngressNginx", "args: [--shutdown-grace-period, '60']").1, 60);
         assert_eq!(read("Kong", "image: kong}, {name: logs, args: [--timeout=300]").2, Some(10));
+    }
+
+    #[test]
+    fn haproxys_limit_depends_on_its_image() {
+        assert_eq!(read("HAProxy", "image: 'haproxy:3'").2, Some(TimeLimit::Unlimited.seconds()));
+        assert_eq!(read("HAProxy", "image: haproxytech/kubernetes-ingress").2, Some(0));
+        assert_eq!(read("HAProxy", "image: a/haproxy-ingress, args: [--haproxy-grace-period=45s]").2, Some(45));
+    }
+
+    #[test]
+    fn kgateways_sleep_is_shared_between_deregistration_and_requests() {
+        assert_eq!(read("Kgateway", &hook("[sh, -c, 'fail; sleep 35']")), (Hook::Waits(5), 0, Some(30)));
+        assert_eq!(read("Kgateway", &hook("[sh, -c, 'fail; sleep 2']")), (Hook::Waits(2), 0, Some(0)));
+        assert_eq!(read("Kgateway", "image: no-hook"), (Hook::Absent, 0, Some(0)));
     }
 
     #[test]

@@ -125,8 +125,8 @@ fn wanted(policy: &Policy, target: &Workload, present: &Additions, aim: Aim, fin
 
     let hook_is_ours = present.sleep.as_ref().is_some_and(|sleep| sleep.container == gateway.name);
     let hook = gateway.lifecycle.pre_stop.as_ref().filter(|_| !hook_is_ours);
-    let shutdown = Shutdown::read(policy.profile, target, gateway, hook);
-    findings.extend(shutdown.findings(policy.profile, drain, &gateway.name, "spec.drain.requestSeconds"));
+    let shutdown = Shutdown::read(policy.profile, target, gateway, hook, drain);
+    findings.extend(shutdown.findings(policy.profile, drain, gateway, "spec.drain.requestSeconds"));
     let found = present.grace.map_or(target.grace_seconds(), |grace| grace.found);
     let full_sleep = shutdown.sleep_needed(drain);
     let full_grace = shutdown.grace_needed(drain, full_sleep);
@@ -195,7 +195,9 @@ fn constraints(spread: Spread, target: &Workload) -> Vec<Constraint> {
 fn settings(policy: &Policy) -> String {
     let spread = policy.spread.map(|spread| if spread.enforce { "spread enforced".into() } else { "spread".into() });
     let drain = policy.drain.map(|drain| format!("drain {}+{}", drain.deregistration_seconds, drain.request_seconds));
-    spread.into_iter().chain(drain).collect::<Vec<String>>().join(", ")
+    let accept = policy.drain.and_then(|drain| Some(format!("accept {}", drain.stated_accept_seconds?)));
+    let limit = policy.drain.and_then(|drain| Some(format!("limit {}", drain.stated_limit?)));
+    [spread, drain, accept, limit].into_iter().flatten().collect::<Vec<String>>().join(", ")
 }
 
 /// Whether something that we added is gone, though it is still needed.

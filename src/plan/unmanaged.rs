@@ -190,7 +190,7 @@ impl Gateway<'_> {
 
     fn stopping(&self, proxy: &Container) -> Vec<Finding> {
         let (target, name, drain) = (self.target, &proxy.name, self.drain);
-        let mut shutdown = Shutdown::read(self.profile, target, proxy, proxy.lifecycle.pre_stop.as_ref());
+        let mut shutdown = Shutdown::read(self.profile, target, proxy, proxy.lifecycle.pre_stop.as_ref(), drain);
         let has_no_hook = shutdown.hook == Hook::Absent;
         let accepts_anyway =
             self.profile.accepts_in_drain && shutdown.drain_limit >= Some(drain.deregistration_seconds);
@@ -213,7 +213,7 @@ impl Gateway<'_> {
             Some(finding.in_container(name, "lifecycle.preStop"))
         };
         let mut findings: Vec<Finding> = shutdown
-            .findings(self.profile, drain, name, "--request-seconds")
+            .findings(self.profile, drain, proxy, "--request-seconds")
             .into_iter()
             .filter_map(without_policy)
             .collect();

@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
+use crate::api::drain::TimeLimit;
 use crate::api::signal::SeriesKind;
+use crate::api::workload::Container;
 
 const GENERIC: &str = "Generic";
 /// The name and the text of each file.
@@ -35,7 +37,11 @@ pub struct Profile {
     /// How long the gateway goes on accepting after it is told to stop.
     pub accept_delay: Option<Setting>,
     /// How long it then lets requests run.
-    pub drain_limit: Option<Setting>,
+    drain_limit: Option<Setting>,
+    /// Takes the place of `drain_limit` for images that stop in another way.
+    drain_limit_by_image: BTreeMap<String, Setting>,
+    /// It drains while its own hook sleeps, and not after.
+    pub drains_in_hook: bool,
     /// The drain limit runs from the order to stop, and so includes the accept delay.
     pub limit_includes_delay: bool,
     /// It goes on accepting for as long as it drains.
@@ -56,6 +62,7 @@ pub struct Profile {
 pub enum Sign {
     /// It has the name in `Profile::container`.
     UsualName,
+    Named(String),
     /// The last parts of its image's name, without the tag.
     Image(String),
     Argument(String),
@@ -64,6 +71,11 @@ pub enum Sign {
     Alone,
     /// The pod also has this container.
     Beside(String),
+    /// The pod has a container with this image.
+    BesideImage(String),
+    /// The pod has one other container, with this image.
+    OnlyBeside(String),
+    Not(Box<Sign>),
 }
 
 /// A duration in the gateway's own configuration.
@@ -72,10 +84,9 @@ pub enum Sign {
 pub struct Setting {
     /// What comes before the value in an argument, hook, variable or annotation. None if a pod does not show it.
     pub key: Option<String>,
-    /// In seconds.
-    pub default: u32,
-    /// How a user sets it, with `{}` for the seconds.
-    pub how: String,
+    pub default: TimeLimit,
+    /// How a user sets it, with `{}` for the seconds. None if nobody can.
+    how: Option<String>,
 }
 
 /// The controller that writes the gateway's Deployment.
@@ -148,6 +159,11 @@ impl Profile {
         PROFILES.iter().map(|profile| profile.name.as_str()).collect()
     }
 
+    pub fn drain_limit(&self, proxy: &Container) -> Option<&Setting> {
+        let by_image = self.drain_limit_by_image.iter().find(|(image, _)| proxy.has_image(image));
+        by_image.map(|(_, setting)| setting).or(self.drain_limit.as_ref())
+    }
+
     /// Its own, or else the generic ones.
     pub fn limits(&self) -> Option<&Limits> {
         self.limits.as_ref().or(Self::named(None).limits.as_ref())
@@ -155,8 +171,8 @@ impl Profile {
 }
 
 impl Setting {
-    pub fn advice(&self, seconds: u32) -> String {
-        self.how.replace("{}", &seconds.to_string())
+    pub fn advice(&self, seconds: u32) -> Option<String> {
+        Some(format!("set {}", self.how.as_ref()?.replace("{}", &seconds.to_string())))
     }
 }
 
@@ -174,7 +190,7 @@ impl Match {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::policy::capacity::{CONNECTIONS, INFLIGHT_REQUESTS, REQUESTS_PER_SECOND};
+    use crate::policy::capacity::{INFLIGHT_REQUESTS, REQUESTS_PER_SECOND};
 
     #[test]
     fn every_file_is_the_profile_of_its_name() {
@@ -184,7 +200,7 @@ mod tests {
             assert_eq!(Profile::named(Some(name)), &profile);
             for series in profile.metrics.iter().flat_map(|metrics| &metrics.series) {
                 let dimension = series.dimension.as_str();
-                assert!([REQUESTS_PER_SECOND, INFLIGHT_REQUESTS, CONNECTIONS].contains(&dimension), "{name}");
+                assert!([REQUESTS_PER_SECOND, INFLIGHT_REQUESTS, "connections"].contains(&dimension), "{name}");
             }
         }
         assert_eq!(Profile::named(None).name, GENERIC);

@@ -7,8 +7,9 @@ use super::capacity::{Capacity, INFLIGHT_REQUESTS, REQUESTS_PER_SECOND};
 use super::checker::Checker;
 use super::quota::Share;
 use super::{Bounds, amount};
+use crate::api::drain::{DrainSpec, TimeLimit};
 use crate::api::signal::FallbackSpec;
-use crate::api::spec::{DisruptionSpec, DrainSpec, LoadSheddingSpec, PolicySpec, SpreadSpec, TargetKind};
+use crate::api::spec::{DisruptionSpec, LoadSheddingSpec, PolicySpec, SpreadSpec, TargetKind};
 
 pub const DEFAULT_ZONES: u32 = 3;
 
@@ -42,15 +43,22 @@ impl Spread {
 pub struct Drain {
     pub deregistration_seconds: u32,
     pub request_seconds: u32,
+    /// The gateway's own accept delay, where the policy states it.
+    pub stated_accept_seconds: Option<u32>,
+    /// The gateway's own drain limit, where the policy states it.
+    pub stated_limit: Option<TimeLimit>,
 }
 
 impl Drain {
-    pub const DEFAULT: Self = Self { deregistration_seconds: 5, request_seconds: 30 };
+    pub const DEFAULT: Self =
+        Self { deregistration_seconds: 5, request_seconds: 30, stated_accept_seconds: None, stated_limit: None };
 
     pub(super) fn read(spec: &DrainSpec) -> Self {
         Self {
             deregistration_seconds: spec.deregistration_seconds.unwrap_or(Self::DEFAULT.deregistration_seconds),
             request_seconds: spec.request_seconds.unwrap_or(Self::DEFAULT.request_seconds),
+            stated_accept_seconds: spec.gateway.and_then(|gateway| gateway.accept_seconds),
+            stated_limit: spec.gateway.and_then(|gateway| gateway.limit_seconds),
         }
     }
 }

@@ -219,6 +219,7 @@ fn as_it_stands(
         drain: Drain {
             deregistration_seconds: options.deregistration_seconds,
             request_seconds: options.request_seconds,
+            ..Drain::DEFAULT
         },
     };
     (profile, gateway.findings())

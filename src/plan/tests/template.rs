@@ -4,7 +4,7 @@ use super::{codes, settled};
 use crate::api::spec::TargetKind;
 use crate::api::workload::Workload;
 use crate::plan::{Code, Plan, Write};
-use crate::policy::fixtures::{PLAIN_POD, deployment, deployment_with, yaml};
+use crate::policy::fixtures::{PLAIN_POD, deployment, deployment_with, read, yaml};
 
 const SOUND: &str = "resources: {requests: {cpu: 1, memory: 1}}, readinessProbe: {httpGet: {port: 80}}";
 
@@ -46,6 +46,50 @@ fn our_sleep_covers_the_shortfall_of_the_gateways_own_limit() {
     assert_eq!(sleep_and_grace(traefik, &target), (Some(20), Some(50)));
     assert_eq!(codes(&settled(traefik, &target)), [Code::DrainLimitTooShort]);
     assert_eq!(sleep_and_grace("profile: APISIX\ndrain: {}", &target), (Some(5), Some(40)));
+}
+
+#[test]
+fn an_unlimited_drain_leaves_no_shortfall() {
+    let target = deployment(3, PLAIN_POD);
+    for sections in [
+        "profile: Caddy\ndrain: {requestSeconds: 600}",
+        "drain: {requestSeconds: 600, gateway: {limitSeconds: Unlimited}}",
+    ] {
+        assert_eq!(sleep_and_grace(sections, &target), (Some(5), Some(610)));
+        assert_eq!(codes(&settled(sections, &target)), []);
+    }
+}
+
+#[test]
+fn what_the_policy_says_of_the_gateway_overrides_its_profile() {
+    let target = deployment(3, PLAIN_POD);
+    let stated = |gateway: &str| format!("profile: Traefik\ndrain: {{gateway: {{{gateway}}}}}");
+    assert_eq!(sleep_and_grace(&stated("acceptSeconds: 5, limitSeconds: 30"), &target), (None, Some(40)));
+    assert_eq!(sleep_and_grace(&stated("acceptSeconds: 3"), &target), (Some(22), Some(60)));
+    assert_eq!(sleep_and_grace(&stated("limitSeconds: 20"), &target), (Some(15), Some(50)));
+    let fix = settled(&stated("limitSeconds: 20"), &target).findings.remove(0).fix;
+    assert!(fix.contains("graceTimeOut=30s") && fix.ends_with("spec.drain.gateway.limitSeconds"), "{fix}");
+}
+
+#[test]
+fn a_drain_limit_is_seconds_or_unlimited() {
+    for limit in ["unlimited", "'30'", "-1", "86401", "1.5", "{}"] {
+        let problems = read(&format!("drain: {{gateway: {{limitSeconds: {limit}}}}}")).unwrap_err();
+        assert_eq!(problems[0].path, "spec.drain.gateway.limitSeconds", "{limit}");
+    }
+}
+
+#[test]
+fn the_stored_settings_name_the_gateway_only_where_the_policy_does() {
+    let stored = |sections: &str| {
+        settled(sections, &deployment(3, PLAIN_POD)).writes.into_iter().find_map(|write| match write {
+            Write::Template { notes, .. } => notes.template_settings,
+            _ => None,
+        })
+    };
+    assert_eq!(stored("spread: {}\ndrain: {gateway: {}}").unwrap(), "spread, drain 5+30");
+    let stated = stored("drain: {gateway: {acceptSeconds: 2, limitSeconds: Unlimited}}");
+    assert_eq!(stated.unwrap(), "drain 5+30, accept 2, limit Unlimited");
 }
 
 #[test]

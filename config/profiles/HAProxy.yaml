@@ -1,0 +1,31 @@
+name: HAProxy
+container: haproxy
+# Beside an application, it is a sidecar.
+signs:
+  - [{image: haproxy}, alone]
+  - [{image: haproxy-alpine}, alone]
+  - [{image: haproxy-debian}, alone]
+  - [{image: haproxy-ubuntu}, alone]
+  - [{image: haproxytech/kubernetes-ingress}]
+  - [{image: haproxy-ingress}]
+readiness: a monitor-uri (in the kubernetes-ingress chart, /healthz on port 1042)
+acceptDelay: {default: 0, how: "grace {}s in the global section"}
+# The image stops with SIGUSR1, which is graceful.
+drainLimit: {default: Unlimited, how: "hard-stop-after {}s in the global section"}
+drainLimitByImage:
+  # Its supervisor passes on SIGTERM, which cuts every connection.
+  haproxytech/kubernetes-ingress: {default: 0, how: "a preStop hook that sends HAProxy SIGUSR1 and waits up to {} s"}
+  haproxy-ingress: {key: --haproxy-grace-period, default: 20, how: "--haproxy-grace-period={}s, and a longer --shutdown-timeout"}
+metrics:
+  enable: add a frontend named stats on port 1024, with http-request use-service prometheus-exporter
+  port: 1024
+  path: /metrics
+  filteredPath: /metrics?scope=frontend&scope=backend
+  series:
+    - dimension: requestsPerSecond
+      type: Rate
+      name: haproxy_frontend_http_requests_total
+      labels: &users {proxy: {noneOf: [stats, metrics, prometheus, health, healthz]}}
+    # A backend's session lasts for one request, queued or being served.
+    - {dimension: inflightRequests, type: Gauge, name: haproxy_backend_current_sessions, labels: *users}
+    - {dimension: connections, type: Gauge, name: haproxy_frontend_current_sessions, labels: *users}

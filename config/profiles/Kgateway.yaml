@@ -1,0 +1,23 @@
+name: Kgateway
+container: kgateway-proxy
+signs:
+  - [usualName]
+readiness: /ready on port 8082
+# The hook fails health checks and sleeps. SIGTERM then stops Envoy at once.
+drainsInHook: true
+drainLimit: {default: 0, how: "GatewayParameters.spec.kube.podTemplate.gracefulShutdown.sleepTimeSeconds: {}"}
+controller: {manager: kgateway.dev/kgateway, settings: GatewayParameters.spec.kube.podTemplate}
+omitReplicas: neither deployment.replicas nor horizontalPodAutoscaler in the GatewayParameters
+metrics:
+  enable: set GatewayParameters.spec.kube.stats.enabled to true
+  port: 9091
+  path: /metrics
+  # The page has only series that were used. Our own request makes this one.
+  marker: envoy_http_downstream_rq_total
+  series:
+    - dimension: requestsPerSecond
+      type: Rate
+      name: envoy_http_downstream_rq_total
+      labels: &users {envoy_http_conn_manager_prefix: {noneOf: [admin, ingress_http, prometheus]}}
+    - {dimension: inflightRequests, type: Gauge, name: envoy_http_downstream_rq_active, labels: *users}
+    - {dimension: connections, type: Gauge, name: envoy_http_downstream_cx_active, labels: *users}

@@ -1,0 +1,19 @@
+name: Nginx
+container: nginx
+# Alone, it is as likely to serve files or be a default backend. Beside an application, it is a sidecar.
+signs:
+  - [{image: nginx}, {onlyBeside: nginx-prometheus-exporter}]
+  - [{image: nginx-unprivileged}, {onlyBeside: nginx-prometheus-exporter}]
+# The image stops with SIGQUIT, which is graceful.
+drainLimit: {default: Unlimited, how: "worker_shutdown_timeout {}s"}
+metrics:
+  enable: serve stub_status, and run nginx-prometheus-exporter on it as a second container
+  port: 9113
+  path: /metrics
+  # No marker: the exporter's page lacks these only when nginx does not answer it.
+  countsScrapes: true
+  series:
+    - {dimension: requestsPerSecond, type: Rate, name: nginx_http_requests_total}
+    # nginx has no gauge of requests in flight. Connections that it is writing to are the nearest.
+    - {dimension: inflightRequests, type: Gauge, name: nginx_connections_writing}
+    - {dimension: connections, type: Gauge, name: nginx_connections_active}
