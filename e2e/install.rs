@@ -112,6 +112,7 @@ watchNamespaces: [gateway, default]
 clusterAccess: true
 prometheus:
   main: {url: 'https://127.0.0.1:9090', token: {secret: a, key: t}, ca: {secret: b, key: c}, namespaces: [gateway]}
+  mimir: {url: 'https://127.0.0.1:9009', user: u, password: {secret: m, key: p}, tenant: edge}
 service: {enabled: true}
 podMonitor: {enabled: true, labels: {release: main}}
 prometheusRule: {enabled: true}
@@ -141,6 +142,10 @@ fn the_values_of_the_chart_reach_its_objects() {
         "--prometheus-ca-file=main=/etc/prometheus/main/ca",
         "--prometheus-token-file=main=/etc/prometheus/main/token",
         "--prometheus-namespaces=main=gateway",
+        "--prometheus=mimir=https://127.0.0.1:9009",
+        "--prometheus-password-file=mimir=/etc/prometheus/mimir/password",
+        "--prometheus-tenant=mimir=edge",
+        "--prometheus-user=mimir=u",
         "--log-level=debug",
     ];
     assert_eq!(pod["containers"][0]["args"].as_array().unwrap()[3..], args);
@@ -148,7 +153,7 @@ fn the_values_of_the_chart_reach_its_objects() {
     let file = |secret, key, path| json!({"secret": {"name": secret, "items": [{"key": key, "path": path}]}});
     assert_eq!(
         pod["volumes"][0]["projected"]["sources"],
-        json!([file("b", "c", "main/ca"), file("a", "t", "main/token")])
+        json!([file("b", "c", "main/ca"), file("a", "t", "main/token"), file("m", "p", "mimir/password")])
     );
 }
 
@@ -158,6 +163,7 @@ fn the_chart_refuses_values_that_would_grant_more_than_was_meant() {
         ("watchNamespace: [gateway]", "watchNamespace"),
         ("watchNamespaces: ['']", "watchNamespaces"),
         ("prometheus: {main: {url: 'http://127.0.0.1', namespaces: []}}", "namespaces"),
+        ("prometheus: {main: {url: 'http://127.0.0.1', user: u}}", "password"),
     ] {
         assert!(template(values).unwrap_err().contains(named), "{values}");
     }

@@ -16,6 +16,8 @@ clusterAccess: false
 # default:
 #   url: https://prometheus.monitoring:9090
 #   token: {secret: prometheus-access, key: token}
+#   # Or in place of token: user, and password as a {secret, key}.
+#   tenant: platform
 #   ca: {secret: prometheus-access, key: ca.crt}
 #   namespaces: [gateway]
 prometheus: {}

@@ -9,7 +9,8 @@ use tracing_subscriber::prelude::*;
 
 use super::{Outcome, connection, duration};
 use crate::operator::{self, Retention, Settings};
-use crate::signals::{self, prometheus::Server};
+use crate::signals;
+use crate::signals::prometheus::{Access, Credentials, Server};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,6 +29,15 @@ pub struct Args {
     /// A file that holds a bearer token for that server
     #[arg(long, value_parser = named, value_name = "NAME=FILE")]
     prometheus_token_file: Vec<Named>,
+    /// A user for that server's basic authentication
+    #[arg(long, value_parser = named, value_name = "NAME=USER")]
+    prometheus_user: Vec<Named>,
+    /// A file that holds that user's password
+    #[arg(long, value_parser = named, value_name = "NAME=FILE")]
+    prometheus_password_file: Vec<Named>,
+    /// The tenant to name to that server, in the header X-Scope-OrgID
+    #[arg(long, value_parser = named, value_name = "NAME=TENANT")]
+    prometheus_tenant: Vec<Named>,
     /// The certificates that its own is signed by, in PEM [default: the system's]
     #[arg(long, value_parser = named, value_name = "NAME=FILE")]
     prometheus_ca_file: Vec<Named>,
@@ -65,7 +75,14 @@ fn named(text: &str) -> Result<Named, String> {
 }
 
 fn servers(args: &Args) -> Outcome<BTreeMap<String, Server>> {
-    let details = [&args.prometheus_token_file, &args.prometheus_ca_file, &args.prometheus_namespaces];
+    let details = [
+        &args.prometheus_token_file,
+        &args.prometheus_user,
+        &args.prometheus_password_file,
+        &args.prometheus_tenant,
+        &args.prometheus_ca_file,
+        &args.prometheus_namespaces,
+    ];
     // A misspelt name must not leave a server open to every namespace.
     if let Some((name, _)) =
         details.into_iter().flatten().find(|(name, _)| !args.prometheus.iter().any(|(known, _)| known == name))
@@ -74,14 +91,36 @@ fn servers(args: &Args) -> Outcome<BTreeMap<String, Server>> {
     }
     let mut servers = BTreeMap::new();
     for (name, url) in &args.prometheus {
-        let [token_file, ca_file, lists] =
-            details.map(|flag| flag.iter().filter(|(key, _)| key == name).map(|(_, value)| value).collect::<Vec<_>>());
-        let namespaces =
-            lists.iter().flat_map(|list| list.split(',')).map(|namespace| namespace.trim().into()).collect();
-        let server = Server::new(url, token_file.last().map(Into::into), ca_file.last().map(Path::new), namespaces);
-        servers.insert(name.clone(), server.map_err(|cause| format!("--prometheus {name}: {cause}"))?);
+        servers.insert(name.clone(), server(args, name, url).map_err(|cause| format!("--prometheus {name}: {cause}"))?);
     }
     Ok(servers)
+}
+
+fn server(args: &Args, name: &str, url: &str) -> Result<Server, String> {
+    let last = |flag| values(flag, name).last();
+    let credentials =
+        match (last(&args.prometheus_token_file), last(&args.prometheus_user), last(&args.prometheus_password_file)) {
+            (None, None, None) => None,
+            (Some(file), None, None) => Some(Credentials::Bearer { token_file: file.into() }),
+            (Some(_), ..) => return Err("give a token, or a user and a password, but not both".into()),
+            (None, Some(user), _) if user.contains(':') => return Err("a user's name cannot hold a colon".into()),
+            (None, Some(user), Some(file)) => {
+                Some(Credentials::Basic { user: user.into(), password_file: file.into() })
+            }
+            (None, ..) => return Err("--prometheus-user and --prometheus-password-file need each other".into()),
+        };
+    let tenant = last(&args.prometheus_tenant).map(str::parse).transpose();
+    let lists = values(&args.prometheus_namespaces, name);
+    let access = Access {
+        credentials,
+        tenant: tenant.map_err(|_| "a tenant cannot hold control characters")?,
+        namespaces: lists.flat_map(|list| list.split(',')).map(|namespace| namespace.trim().into()).collect(),
+    };
+    Server::new(url, last(&args.prometheus_ca_file).map(Path::new), access)
+}
+
+fn values<'a>(flag: &'a [Named], name: &'a str) -> impl Iterator<Item = &'a str> {
+    flag.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
 }
 
 pub async fn run(args: Args, flags: &connection::Flags) -> Outcome {
@@ -118,4 +157,33 @@ pub async fn run(args: Args, flags: &connection::Flags) -> Outcome {
     )
     .await?;
     Ok(ExitCode::SUCCESS)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args as _, Command, FromArgMatches};
+
+    use super::*;
+
+    #[test]
+    fn a_servers_credentials_must_be_whole_and_of_one_kind() {
+        let refusal = |flags: &[&str]| {
+            let flags = flags.iter().map(|flag| format!("--prometheus-{flag}"));
+            let words = ["run", "--prometheus=a=http://127.0.0.1:9090"].map(String::from).into_iter().chain(flags);
+            let matches = Args::augment_args(Command::new("run")).get_matches_from(words);
+            servers(&Args::from_arg_matches(&matches).unwrap()).err().map(|failure| failure.0.concat())
+        };
+        assert_eq!(refusal(&["user=a=u", "password-file=a=f", "tenant=a=t"]), None);
+        let cases: [(&[&str], &str); 6] = [
+            (&["user=a=u"], "need each other"),
+            (&["password-file=a=f"], "need each other"),
+            (&["user=a=u", "password-file=a=f", "token-file=a=f"], "not both"),
+            (&["user=a=u:v", "password-file=a=f"], "colon"),
+            (&["tenant=a=t\nu"], "control characters"),
+            (&["tenant=b=t"], "no --prometheus b=URL"),
+        ];
+        for (flags, cause) in cases {
+            assert!(refusal(flags).is_some_and(|text| text.contains(cause)), "{flags:?}");
+        }
+    }
 }

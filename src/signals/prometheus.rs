@@ -3,7 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use http::{Request, StatusCode, Uri};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use http::{HeaderValue, Request, StatusCode, Uri};
+use http_body_util::Full;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::HttpConnector;
 use rust_decimal::Decimal;
@@ -21,19 +24,42 @@ const LONGEST_ERROR: usize = 200;
 pub struct Server {
     query_url: Uri,
     client: Http<HttpsConnector<HttpConnector>>,
-    /// Read for each query, since such tokens are rotated.
-    token_file: Option<PathBuf>,
-    /// Who may use it. Empty for all.
-    namespaces: Vec<String>,
+    access: Access,
+}
+
+#[derive(Default)]
+pub struct Access {
+    pub credentials: Option<Credentials>,
+    /// Sent as `X-Scope-OrgID`.
+    pub tenant: Option<HeaderValue>,
+    /// Who may use the server. Empty for all.
+    pub namespaces: Vec<String>,
+}
+
+/// The files are read for each query, since secrets are rotated.
+pub enum Credentials {
+    Bearer { token_file: PathBuf },
+    Basic { user: String, password_file: PathBuf },
+}
+
+impl Credentials {
+    fn authorization(&self) -> Result<String, String> {
+        let read = |what: &str, path: &Path| {
+            std::fs::read_to_string(path).map_err(|error| format!("its {what} file cannot be read: {error}"))
+        };
+        Ok(match self {
+            Self::Bearer { token_file } => format!("Bearer {}", read("token", token_file)?.trim()),
+            Self::Basic { user, password_file } => {
+                // Spaces may be part of a password.
+                let pair = format!("{user}:{}", read("password", password_file)?.trim_end_matches(['\r', '\n']));
+                format!("Basic {}", BASE64_STANDARD.encode(pair))
+            }
+        })
+    }
 }
 
 impl Server {
-    pub fn new(
-        url: &str,
-        token_file: Option<PathBuf>,
-        ca_file: Option<&Path>,
-        namespaces: Vec<String>,
-    ) -> Result<Self, String> {
+    pub fn new(url: &str, ca_file: Option<&Path>, access: Access) -> Result<Self, String> {
         let query_url = format!("{}/api/v1/query", url.trim_end_matches('/')).parse::<Uri>().ok();
         let is_plain =
             |url: &Uri| url.query().is_none() && url.authority().is_some_and(|host| !host.as_str().contains('@'));
@@ -58,31 +84,39 @@ impl Server {
                 HttpsConnectorBuilder::new().with_tls_config(config.with_root_certificates(roots).with_no_client_auth())
             }
         };
-        Ok(Self { query_url, client: client(tls.https_or_http().enable_http1().build()), token_file, namespaces })
+        Ok(Self { query_url, client: client(tls.https_or_http().enable_http1().build()), access })
     }
 
     pub async fn query(&self, namespace: &str, query: &str) -> Result<Decimal, String> {
-        if !self.namespaces.is_empty() && !self.namespaces.iter().any(|allowed| allowed == namespace) {
+        let allowed = &self.access.namespaces;
+        if !allowed.is_empty() && !allowed.iter().any(|name| name == namespace) {
             return Err(format!("namespace {namespace} may not use it"));
         }
-        let mut request = Request::post(&self.query_url).header("content-type", "application/x-www-form-urlencoded");
-        if let Some(path) = &self.token_file {
-            let token =
-                std::fs::read_to_string(path).map_err(|error| format!("its token file cannot be read: {error}"))?;
-            request = request.header("authorization", format!("Bearer {}", token.trim()));
-        }
-        let form = form_urlencoded::Serializer::new(String::new())
-            .append_pair("query", query)
-            .append_pair("timeout", "3s")
-            .finish();
         let mut body = Vec::new();
         let keep = |_, bytes: &[u8]| {
             body.extend_from_slice(bytes);
             Ok(())
         };
-        let status =
-            exchange(&self.client, request.body(form.into()).map_err(|error| error.to_string())?, LIMITS, keep).await?;
+        let status = exchange(&self.client, self.request(query)?, LIMITS, keep).await?;
         read_reply(status, &serde_json::from_slice(&body).unwrap_or_default())
+    }
+
+    fn request(&self, query: &str) -> Result<Request<Full<Bytes>>, String> {
+        let mut request = Request::post(&self.query_url).header("content-type", "application/x-www-form-urlencoded");
+        if let Some(credentials) = &self.access.credentials {
+            request = request.header("authorization", credentials.authorization()?);
+        }
+        if let Some(tenant) = &self.access.tenant {
+            request = request.header("x-scope-orgid", tenant);
+        }
+        let form = form_urlencoded::Serializer::new(String::new())
+            .append_pair("query", query)
+            .append_pair("timeout", "3s")
+            // Thanos and VictoriaMetrics would otherwise answer from the stores that are up, which looks like less load.
+            .append_pair("partial_response", "false")
+            .append_pair("deny_partial_response", "1")
+            .finish();
+        request.body(form.into()).map_err(|error| error.to_string())
     }
 }
 
@@ -93,9 +127,18 @@ fn crypto() -> rustls::crypto::CryptoProvider {
 
 fn read_reply(status: StatusCode, reply: &Value) -> Result<Decimal, String> {
     if status != StatusCode::OK || reply["status"] != "success" {
-        let error: String =
-            reply["error"].as_str().unwrap_or("not a query result").chars().take(LONGEST_ERROR).collect();
-        return Err(format!("it answered {status}: {error}"));
+        return Err(format!(
+            "it answered {status}: {}",
+            shortened(reply["error"].as_str().unwrap_or("not a query result"))
+        ));
+    }
+    if reply["isPartial"] == true {
+        return Err("the result is partial".into());
+    }
+    // Prometheus' own remarks on a query start so. Any other warning is a store's.
+    let mut warnings = reply["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    if let Some(warning) = warnings.find(|warning| !warning.starts_with("PromQL")) {
+        return Err(format!("the result may be partial: {}", shortened(warning)));
     }
     let result = &reply["data"]["result"];
     let point = match (reply["data"]["resultType"].as_str(), result.as_array().map(Vec::as_slice)) {
@@ -107,4 +150,52 @@ fn read_reply(status: StatusCode, reply: &Value) -> Result<Decimal, String> {
     };
     let value = point[1].as_str().and_then(|text| text.parse().ok()).ok_or("the result is not a number")?;
     decimal(value)
+}
+
+fn shortened(text: &str) -> String {
+    text.chars().take(LONGEST_ERROR).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use http_body_util::BodyExt;
+    use serde_json::json;
+
+    use super::*;
+
+    fn request(access: Access) -> Request<Full<Bytes>> {
+        Server::new("http://127.0.0.1:9090", None, access).unwrap().request("up").unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_query_refuses_partial_answers() {
+        let form = request(Access::default()).into_body().collect().await.unwrap().to_bytes();
+        assert_eq!(form, "query=up&timeout=3s&partial_response=false&deny_partial_response=1");
+    }
+
+    #[test]
+    fn a_partial_answer_is_unknown() {
+        let read = |field: &str, value: Value| {
+            let data = json!({"resultType": "scalar", "result": [0, "7"]});
+            read_reply(StatusCode::OK, &json!({"status": "success", "data": data, field: value}))
+        };
+        assert_eq!(read("isPartial", json!(false)), Ok(7.into()));
+        assert_eq!(read("isPartial", json!(true)), Err("the result is partial".into()));
+        assert_eq!(read("warnings", json!(["PromQL info: not a counter"])), Ok(7.into()));
+        let failed_store = read("warnings", json!(["PromQL info: not a counter", "store b is down"]));
+        assert_eq!(failed_store, Err("the result may be partial: store b is down".into()));
+    }
+
+    #[test]
+    fn a_tenant_and_a_password_are_sent_only_if_given() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "p\n").unwrap();
+        let sent = request(Access {
+            credentials: Some(Credentials::Basic { user: "u".into(), password_file: file.path().into() }),
+            tenant: Some(HeaderValue::from_static("a")),
+            namespaces: Vec::new(),
+        });
+        assert_eq!([&sent.headers()["X-Scope-OrgID"], &sent.headers()["Authorization"]], ["a", "Basic dTpw"]);
+        assert_eq!(request(Access::default()).headers().keys().collect::<Vec<_>>(), ["content-type"]);
+    }
 }

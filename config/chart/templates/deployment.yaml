@@ -53,11 +53,14 @@ spec:
             {{- end }}
             {{- range $name, $server := .Values.prometheus }}
             - {{ printf "--prometheus=%s=%s" $name $server.url | quote }}
-            {{- range $file, $source := pick $server "token" "ca" }}
+            {{- range $file, $source := pick $server "token" "password" "ca" }}
             {{- $path := printf "%s/%s" $name $file }}
             {{- $item := dict "key" $source.key "path" $path }}
             {{- $secretFiles = append $secretFiles (dict "secret" (dict "name" $source.secret "items" (list $item))) }}
             - --prometheus-{{ $file }}-file={{ $name }}=/etc/prometheus/{{ $path }}
+            {{- end }}
+            {{- range $flag, $value := pick $server "user" "tenant" }}
+            - {{ printf "--prometheus-%s=%s=%s" $flag $name $value | quote }}
             {{- end }}
             {{- with $server.namespaces }}
             - --prometheus-namespaces={{ $name }}={{ join "," . }}
