@@ -4,7 +4,10 @@ use std::net::IpAddr;
 
 use jiff::Timestamp;
 use kube::core::DynamicObject;
+use serde::Deserialize;
 use serde_json::Value;
+
+use super::workload::{Container, MESH_PROXY};
 
 pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 /// Marks a deletion cost as ours.
@@ -24,6 +27,8 @@ pub struct Pod {
     pub finished: bool,
     /// The deletion cost that we gave it.
     pub rank: Option<i32>,
+    /// Istio's proxy, unless it is a native sidecar.
+    pub mesh_proxy: Option<Box<Container>>,
 }
 
 impl Pod {
@@ -43,10 +48,20 @@ impl Pod {
             terminating: meta.deletion_timestamp.is_some(),
             finished: status["phase"] == "Succeeded" || status["phase"] == "Failed",
             rank: annotation(RANKED_ANNOTATION).and(annotation(DELETION_COST)).and_then(|cost| cost.parse().ok()),
+            mesh_proxy: mesh_proxy(spec).map(Box::new),
         }
     }
 
     pub fn is_active(&self) -> bool {
         !self.terminating && !self.finished
     }
+}
+
+/// Keeps only what bears on how it stops, since pods are many.
+fn mesh_proxy(spec: &Value) -> Option<Container> {
+    let proxy = spec["containers"].as_array()?.iter().find(|container| container["name"] == MESH_PROXY)?;
+    let Container { name, mut env, lifecycle, .. } = Container::deserialize(proxy).ok()?;
+    env.retain(|variable| ["PROXY_CONFIG", "EXIT_ON_ZERO_ACTIVE_CONNECTIONS"].contains(&variable.name.as_str()));
+    env.shrink_to_fit();
+    Some(Container { name, env, lifecycle, ..Container::default() })
 }

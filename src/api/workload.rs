@@ -15,6 +15,8 @@ pub const TEMPLATE_FIELD: &str = "spec.template";
 pub const GRACE_FIELD: &str = "spec.template.spec.terminationGracePeriodSeconds";
 pub const HOOK_FIELD: &str = "spec.template.spec.containers.*.lifecycle.preStop";
 pub const SPREAD_FIELD: &str = "spec.template.spec.topologySpreadConstraints.*";
+/// The container that Istio injects.
+pub const MESH_PROXY: &str = "istio-proxy";
 pub const DEFAULT_GRACE_SECONDS: u32 = 30;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -31,6 +33,8 @@ pub struct Workload {
     pub pod_labels: Labels,
     /// The pod annotations that configure a gateway's proxy.
     pub proxy_config: Option<String>,
+    /// Whether the pod annotations ask for Istio's sidecar to be native, or not to be.
+    pub native_sidecar: Option<bool>,
     pub pod: PodSpec,
     pub status: WorkloadStatus,
 }
@@ -224,6 +228,8 @@ impl Workload {
             max_unavailable,
             pod_labels: spec.template.metadata.labels,
             proxy_config: spec.template.metadata.annotations.remove("proxy.istio.io/config"),
+            native_sidecar: (spec.template.metadata.annotations.get("sidecar.istio.io/nativeSidecar"))
+                .map(|value| value != "false"),
             pod: spec.template.spec,
             status,
         })

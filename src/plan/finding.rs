@@ -33,7 +33,7 @@ codes! {
         RecordsNotWritten, TemplateLacks, TemplateFieldOwned, TemplateReverted, HookTooShort, SleepCapped,
         DrainLimitTooShort, NoReadinessProbe, WeakReadinessProbe, MissingResourceRequest, ReplicasInGit,
         TargetHasController, LimitNotExpressible, ZonesUnknown, GuardrailHasNoData, InvalidOverride, ScalesToZero,
-        QuotaNotFound, RolloutUnsafe, BodyLimitBuffers, HpaFrozen;
+        QuotaNotFound, RolloutUnsafe, BodyLimitBuffers, SidecarExitsEarly, HpaFrozen;
     Info: ExistingPdb, DrainLimitUnknown, HookWaitUnknown, WouldChange, NoHpaMetric;
 
     // Only `check` gives these.

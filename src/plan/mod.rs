@@ -19,6 +19,7 @@ mod review;
 pub mod sample;
 pub mod shares;
 mod shutdown;
+mod sidecar;
 pub mod template;
 #[cfg(test)]
 mod tests;

@@ -179,7 +179,7 @@ fn sleep_seconds(hook: &Handler) -> Option<u32> {
 }
 
 /// Each place where a setting may stand, in lower case, with a variable's underscores as dots.
-fn settings_text<'a>(containers: impl Iterator<Item = &'a Container>, target: &Workload) -> Vec<String> {
+pub(super) fn settings_text<'a>(containers: impl Iterator<Item = &'a Container>, target: &Workload) -> Vec<String> {
     let of_container = |container: &Container| {
         let words: Vec<&String> = container.command.iter().chain(&container.args).collect();
         let arguments = words.iter().enumerate().map(|(index, word)| match words.get(index + 1) {

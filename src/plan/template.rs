@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::additions::{Additions, Grace, Sleep, applier};
 use super::shutdown::Shutdown;
-use super::{Code, Finding, Plan, Snapshot, Write};
+use super::{Code, Finding, Plan, Snapshot, Write, sidecar};
 use crate::api::kind::Kind;
 use crate::api::spec::TargetKind;
 use crate::api::status::OwnerNotes;
@@ -54,6 +54,7 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
     };
     let additions = |aim, findings: &mut _| wanted(policy, target, &present, aim, findings);
     let wanted = additions(aim, &mut plan.findings);
+    plan.findings.extend(sidecar::exits_early(policy, snapshot, wanted.sleep.as_ref()));
     if !wanted.is_empty() {
         plan.objects.push(workload_patch(target, wanted.patch_from(&Additions::default(), target)));
     }
