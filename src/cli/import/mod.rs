@@ -75,6 +75,6 @@ fn gateway(document: &Value) -> Option<(String, Vec<(&'static str, String)>)> {
     let target = Workload::read(decode(document["kind"].clone()).ok()?, decode(document.clone()).ok()?).ok()?;
     let (profile, proxy) = recognise(&target)?;
     let container = proxy.filter(|_| target.pod.containers.len() > 1).map(|proxy| ("container", proxy.name.clone()));
-    let fields = [("profile", profile.name.clone().into())].into_iter().chain(container).collect();
+    let fields = [("profile", profile.name.clone())].into_iter().chain(container).collect();
     Some((json!({"kind": target.kind, "name": target.meta.name}).to_string(), fields))
 }
