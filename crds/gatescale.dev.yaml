@@ -106,7 +106,7 @@ spec:
                         type: integer
                     type: object
                   scaleUp:
-                    description: "Default: no window; 100% or 4 pods per 60 s, whichever is more."
+                    description: "Default: no window; 100% or 4 pods, whichever is more, per 60 s for the HPA's metrics and per 15 s for the operator's. Without policies, a scraped rate has no limit."
                     properties:
                       policies:
                         description: Limits on the change within a period.
@@ -453,6 +453,12 @@ spec:
                           maxLength: 253
                           pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
                           type: string
+                        timeoutSeconds:
+                          description: "How long a page may take. An overloaded gateway answers slowly, and a late page still counts. Default: 10."
+                          format: int32
+                          maximum: 60
+                          minimum: 1
+                          type: integer
                         type:
                           description: Gauge takes the value, and Rate its rise per second. Required with series.
                           enum:
@@ -460,7 +466,7 @@ spec:
                           - Rate
                           type: string
                         windowSeconds:
-                          description: "Values are averaged over this time. A clear burst does not wait for it. Default: 15."
+                          description: "Values are averaged over this time. A clear rise does not wait for it. Default: 15."
                           format: int32
                           maximum: 600
                           minimum: 0
@@ -741,6 +747,12 @@ spec:
                           maxLength: 253
                           pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
                           type: string
+                        timeoutSeconds:
+                          description: "How long a page may take. An overloaded gateway answers slowly, and a late page still counts. Default: 10."
+                          format: int32
+                          maximum: 60
+                          minimum: 1
+                          type: integer
                         type:
                           description: Gauge takes the value, and Rate its rise per second. Required with series.
                           enum:
@@ -748,7 +760,7 @@ spec:
                           - Rate
                           type: string
                         windowSeconds:
-                          description: "Values are averaged over this time. A clear burst does not wait for it. Default: 15."
+                          description: "Values are averaged over this time. A clear rise does not wait for it. Default: 15."
                           format: int32
                           maximum: 600
                           minimum: 0
@@ -1082,6 +1094,11 @@ spec:
               stored:
                 description: What the operator must remember across a restart. Not for scripts.
                 properties:
+                  blindFrom:
+                    description: The count at which every pod began to stall. Blind growth stops at twice that.
+                    format: int32
+                    minimum: 0
+                    type: integer
                   dips:
                     description: Recent scale-downs that metrics soon undid.
                     items:
@@ -1269,6 +1286,7 @@ spec:
                     - Unknown
                     - RateLimit
                     - Stabilization
+                    - Blind
                     type: string
                 required:
                 - type
@@ -1306,6 +1324,7 @@ spec:
                     - Unknown
                     - RateLimit
                     - Stabilization
+                    - Blind
                     type: string
                 required:
                 - type

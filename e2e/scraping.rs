@@ -137,14 +137,14 @@ fn a_page_can_neither_redirect_the_operator_nor_fill_it() {
         .route("/nan", get(|| async { "inflight NaN" }))
         .route("/slow", get(std::future::pending::<()>));
     let (_pages, _operator, replicas) = (s.serve_pages(router), s.operator(), s.watch_replicas("web"));
-    let at = |path: &str| SCRAPED.replace("port: 9100", &format!("port: 9100, path: '{path}'"));
+    let at = |path: &str| SCRAPED.replace("port: 9100", &format!("port: 9100, timeoutSeconds: 3, path: '{path}'"));
 
     let cases: [(&str, &[&str]); 5] = [
         ("/moved", &["answered 307"]),
         // Which limit comes first depends on the machine.
-        ("/endless", &["larger than 32 MiB", "no full answer in 2 s"]),
+        ("/endless", &["larger than 32 MiB", "no full answer in 3 s"]),
         ("/nan", &["inflight is NaN"]),
-        ("/slow", &["no full answer in 2 s"]),
+        ("/slow", &["no full answer in 3 s"]),
         ("//127.0.0.1/elsewhere", &["answered 404"]),
     ];
     for (path, causes) in cases {

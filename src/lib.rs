@@ -9,6 +9,8 @@ mod api;
 
 mod policy;
 
+mod load;
+
 mod plan;
 
 mod audit;

@@ -22,6 +22,8 @@ metrics:
   path: /metrics
   # Request series appear when the first request ends. Our own connection makes this one.
   marker: traefik_open_connections
+  # With addEntryPointsLabels off, only this one shows the requests.
+  trafficMarker: traefik_service_requests_total
   series:
     - dimension: requestsPerSecond
       type: Rate

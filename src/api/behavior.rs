@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BehaviorSpec {
-    /// Default: no window; 100% or 4 pods per 60 s, whichever is more.
+    /// Default: no window; 100% or 4 pods, whichever is more, per 60 s for the HPA's metrics and per 15 s for the
+    /// operator's. Without policies, a scraped rate has no limit.
     pub scale_up: Option<RulesSpec>,
     /// Default: a window of 300 s; 25% per 60 s.
     pub scale_down: Option<RulesSpec>,

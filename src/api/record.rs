@@ -82,9 +82,15 @@ pub enum ReasonKind {
     Unknown,
     RateLimit,
     Stabilization,
+    Blind,
 }
 
 impl ReasonKind {
+    /// Its name is a metric's.
+    pub fn follows_load(self) -> bool {
+        matches!(self, Self::Metric | Self::Blind)
+    }
+
     pub fn named(self, name: impl Into<String>) -> Reason {
         Reason { kind: self, name: Some(name.into()) }
     }
@@ -98,6 +104,7 @@ impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self.kind {
             ReasonKind::Metric => "metric",
+            ReasonKind::Blind => "blind growth: every pod stalls when asked for metric",
             ReasonKind::Bounds => "bounds",
             ReasonKind::Warm => "warm capacity",
             ReasonKind::Schedule => "schedule",

@@ -26,9 +26,12 @@ pub struct ScrapeSpec {
     /// Gauge takes the value, and Rate its rise per second. Required with series.
     #[serde(rename = "type")]
     pub kind: Option<SeriesKind>,
-    /// Values are averaged over this time. A clear burst does not wait for it. Default: 15.
+    /// Values are averaged over this time. A clear rise does not wait for it. Default: 15.
     #[schemars(range(max = 600))]
     pub window_seconds: Option<u32>,
+    /// How long a page may take. An overloaded gateway answers slowly, and a late page still counts. Default: 10.
+    #[schemars(range(min = 1, max = 60))]
+    pub timeout_seconds: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

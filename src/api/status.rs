@@ -87,6 +87,9 @@ pub struct Stored {
     /// Since when a metric has been unknown, for the fallback.
     #[schemars(with = "Option<String>")]
     pub unknown_since: Option<Timestamp>,
+    /// The count at which every pod began to stall. Blind growth stops at twice that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blind_from: Option<u32>,
     /// Since when each guardrail has been tripped.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, String>")]

@@ -76,7 +76,7 @@ pub fn answers(situation: &Situation, now: Timestamp) -> Vec<Answer> {
     };
     let (first, last) = if situation.hpa.is_some_and(wants_more) { (verdict, None) } else { (None, verdict) };
     answers.extend(first);
-    answers.extend(unknown_to_operator(situation.status));
+    answers.extend(unknown_to_operator(situation.status).chain(silent_pods(situation.status)));
     let holds = situation.status.holds.iter().filter(|hold| !hold.ends_with("is unknown"));
     answers.extend(
         holds.map(|hold| {
@@ -148,6 +148,14 @@ fn unknown_to_operator(status: &PolicyStatus) -> impl Iterator<Item = Answer> {
     findings
         .filter(|(message, _)| message.starts_with("metric "))
         .map(|(message, fix)| answer("MetricMissing", message, fix))
+}
+
+fn silent_pods(status: &PolicyStatus) -> impl Iterator<Item = Answer> {
+    let findings = status
+        .findings
+        .iter()
+        .filter_map(|finding| finding.strip_prefix("Warning PodsSilent: ")?.rsplit_once(". Fix: "));
+    findings.map(|(message, fix)| answer("PodsSilent", message, fix))
 }
 
 fn missing_metric(hpa: &Autoscaler, troubles: &Troubles) -> Option<Answer> {
@@ -235,7 +243,7 @@ fn about_autoscaler(hpa: &Autoscaler, target: &Workload, status: &PolicyStatus, 
 
 /// A metric that the operator reads asks for more than it was given.
 fn wants_above_floor(reasons: &Reasons) -> bool {
-    reasons.floor.kind == ReasonKind::Metric && reasons.floor_limited_by.is_some() && !reasons.floor_is_easing
+    reasons.floor.kind.follows_load() && reasons.floor_limited_by.is_some() && !reasons.floor_is_easing
 }
 
 /// Where the operator reads the metrics, the floor is the decision.
@@ -252,6 +260,7 @@ fn about_floor(reasons: &Reasons, status: &PolicyStatus) -> Option<Answer> {
             answer(code, format!("{wish}, but is limited by {limit}"), "wait, or loosen spec.behavior.scaleUp")
         }
         Some(limit) => at_ceiling(&wish, ceiling, Some(limit)),
+        None if silent_pods(status).next().is_some() => return None,
         None if reasons.floor.kind == ReasonKind::Metric => {
             answer("Steady", format!("the count is what the load needs: {floor}"), "")
         }

@@ -18,8 +18,8 @@ use crate::api::record::Evidence;
 use crate::api::status::Stored;
 use crate::api::workload::Workload;
 use crate::audit::{Attribution, Trail};
+use crate::load::Readings;
 use crate::plan::contributors::count;
-use crate::plan::sample::Readings;
 use crate::plan::{self, Memory, Past, Plan, Snapshot, Timers, Write};
 use crate::policy::Policy;
 use crate::policy::intervention::{OVERRIDE_ANNOTATION, Override};
@@ -118,7 +118,11 @@ impl Enforcer {
             person: view.object.meta.annotation(OVERRIDE_ANNOTATION).map(Override::parse),
             has_finalizer: view.object.has_finalizer(),
             notes: stored.owner.clone(),
-            timers: Timers { unknown_since: stored.unknown_since, tripped: stored.tripped.clone() },
+            timers: Timers {
+                unknown_since: stored.unknown_since,
+                tripped: stored.tripped.clone(),
+                blind_from: stored.blind_from,
+            },
             past: self.memory.as_ref().map_or(Past::Unknown, Past::Known),
         };
         let plan = plan::plan(policy, &snapshot, now);

@@ -91,7 +91,7 @@ impl Sharing {
             .iter()
             .filter(|c| c.reason.kind != ReasonKind::Quota || !is_shared(&c.reason.name));
         let most = others.map(|ceiling| ceiling.replicas).min().unwrap_or(policy.bounds.max);
-        let load = plan.demand.top.as_ref().filter(|_| !plan.envelope.holds_up).map_or(0, |(proposal, _)| *proposal);
+        let load = plan.demand.top().filter(|_| !plan.envelope.holds_up).map_or(0, |top| top.replicas);
         let range = Some((plan.contributors.floor().replicas.max(load), most));
         // A write whose reply was lost may have raised the maximum.
         if plan.in_force {

@@ -254,6 +254,7 @@ impl Worker {
         let applied = self.enforcer.apply(&self.shared, &self.assignment, view, &mut plan, &mut journal.trail).await;
         status.stored.owner = plan.notes.clone();
         (status.stored.unknown_since, status.stored.tripped) = (plan.timers.unknown_since, plan.timers.tripped.clone());
+        status.stored.blind_from = plan.timers.blind_from;
         Some((Some(plan), applied))
     }
 

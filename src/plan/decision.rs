@@ -2,8 +2,9 @@
 
 use jiff::Timestamp;
 
+use super::ascent::Ascent;
 use super::contributors::Contributors;
-use super::demand::{Ascent, Demand};
+use super::demand::Demand;
 use super::envelope::{Descent, Envelope};
 use super::guardrails::{self, Since};
 use super::zero::{self, Turn};
@@ -23,11 +24,12 @@ pub struct Memory {
     idle_since: Option<Timestamp>,
 }
 
-/// The clocks that a restart must not reset.
+/// What a restart must not reset.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Timers {
     pub unknown_since: Option<Timestamp>,
     pub tripped: Since,
+    pub blind_from: Option<u32>,
 }
 
 /// The part of a plan that says how many replicas there may be.
@@ -84,22 +86,23 @@ pub fn decide(
         wanted.warnings.clear();
     }
     // Offline there is nothing to read, and no reason to call that unknown.
-    let demand =
-        if matches!(snapshot.past, Past::Settled) { Demand::default() } else { Demand::read(policy, snapshot) };
+    let demand = match snapshot.past {
+        Past::Settled => Demand::default(),
+        _ => Demand::read(policy, snapshot, &mut timers.blind_from),
+    };
     demand.add_fallback(policy, hpa, &mut timers.unknown_since, &mut wanted, now);
     demand.add_unknown(&mut wanted, &mut findings);
     let turn = zero::decide(policy, snapshot, &mut memory.idle_since, &mut wanted, now);
     // A signal that hovers at its threshold is no news while the load needs no more replicas.
-    if demand.top.as_ref().is_none_or(|(proposal, _)| *proposal <= replicas) || replicas == 0 {
+    if demand.top().is_none_or(|top| top.replicas <= replicas) || replicas == 0 {
         wanted.warnings.clear();
     }
     let is_held = wanted.holds_up() || !wanted.warnings.is_empty();
     // It goes first, so that it loses a tie to a floor that does not change with every reading.
-    let load = memory.ascent.floor(&demand, &rules.up, replicas, is_held, now);
+    let load = memory.ascent.floor(&demand, rules, replicas, is_held, now);
     wanted.floors.splice(..0, load);
 
-    let envelope =
-        memory.descent.advance(&wanted, demand.top.as_ref().map(|(_, reason)| reason), &rules.down, replicas, now);
+    let envelope = memory.descent.advance(&wanted, demand.top().map(|top| &top.reason), &rules.down, replicas, now);
     let floor = &envelope.floor;
     let scale = match turn {
         Some(Turn::Sleep) => {

@@ -4,45 +4,44 @@ use jiff::Timestamp;
 use rust_decimal::Decimal;
 
 use super::contributors::{Bound, Contributors, Hold};
-use super::pace::{Steps, Wishes};
-use super::sample::Sample;
 use super::{Code, Finding, Snapshot};
 use crate::api::autoscaler::Autoscaler;
 use crate::api::record::{MetricReading, Reason, ReasonKind};
+use crate::load::{Basis, Estimate, Reading, Stall};
 use crate::policy::Policy;
 use crate::policy::amount::display;
-use crate::policy::behavior::Rules;
 use crate::policy::metric::{Metric, Target};
-use crate::policy::probe::SignalId;
+use crate::policy::probe::{Shape, SignalId};
 use crate::policy::time::{after, whole_seconds};
-
-/// The way up. The way down is the floor's own descent.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Ascent {
-    proposals: Wishes,
-    steps: Steps,
-    /// The count at the last plan, and the floor that metrics set then.
-    last: Option<(u32, u32)>,
-}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Demand {
     /// Of the metrics that the operator scales on.
     pub readings: Vec<MetricReading>,
-    /// The largest proposal, and whose it is.
-    pub top: Option<(u32, Reason)>,
+    pub proposals: Vec<Proposal>,
     /// Each unknown metric that the operator reads, with the cause.
     unknown: Vec<(String, String)>,
+    /// Each known one that lacks some pods, with which and why.
+    partial: Vec<(String, String)>,
 }
 
-pub fn sample(metric: &Metric, snapshot: &Snapshot) -> Result<Sample, String> {
+#[derive(Clone, Debug, PartialEq)]
+pub struct Proposal {
+    pub replicas: u32,
+    pub reason: Reason,
+    /// It comes from a measure of demand, which more replicas do not change.
+    pub is_demand: bool,
+}
+
+pub fn sample(metric: &Metric, snapshot: &Snapshot) -> Reading {
     let reading = snapshot.readings.get(&SignalId::Metric(metric.name.clone())).cloned();
     let sample = reading.unwrap_or_else(|| Err("it has not been read yet".into()))?;
     if sample.total < Decimal::ZERO { Err("its value is negative".into()) } else { Ok(sample) }
 }
 
 impl Demand {
-    pub fn read(policy: &Policy, snapshot: &Snapshot) -> Self {
+    /// `blind_from` is the count at which sight of the pods was lost, for as long as it is.
+    pub fn read(policy: &Policy, snapshot: &Snapshot, blind_from: &mut Option<u32>) -> Self {
         let (replicas, mut demand) = (snapshot.target.replicas, Self::default());
         // At zero the HPA reads nothing, and there are no pods to ask.
         let matters = |metric: &&Metric| match replicas {
@@ -51,18 +50,39 @@ impl Demand {
         };
         for metric in policy.metrics.iter().filter(matters) {
             let Target::PerReplica(target) = metric.target else { continue };
-            let sample =
-                sample(metric, snapshot).map_err(|cause| demand.unknown.push((metric.name.clone(), cause))).ok();
-            let proposal = sample.map(|sample| sample.proposal(target, replicas));
-            if let Some(proposal) =
-                proposal.filter(|proposal| demand.top.as_ref().is_none_or(|(top, _)| proposal > top))
-            {
-                demand.top = Some((proposal, ReasonKind::Metric.named(&metric.name)));
+            let name = metric.name.clone();
+            let mut reading =
+                MetricReading { name: name.clone(), value: None, target: display(target), proposal: None };
+            match sample(metric, snapshot) {
+                Ok(sample) => {
+                    let count = sample.proposal(target, replicas);
+                    (reading.value, reading.proposal) = (sample.per_replica(replicas).map(display), Some(count));
+                    let is_demand = metric.scrape().is_some_and(|scrape| scrape.shape == Shape::Demand);
+                    demand.proposals.push(Proposal {
+                        replicas: count,
+                        reason: ReasonKind::Metric.named(&name),
+                        is_demand,
+                    });
+                    if let Basis::Scraped(Estimate { silent: Some(silent), .. }) = sample.basis {
+                        demand.partial.push((name, silent));
+                    }
+                }
+                Err(unknown) => {
+                    let count = unknown.stall.and_then(|stall| blind_count(stall, blind_from));
+                    let reason = ReasonKind::Blind.named(&name);
+                    demand.proposals.extend(count.map(|replicas| Proposal { replicas, reason, is_demand: false }));
+                    demand.unknown.push((name, unknown.cause));
+                }
             }
-            let value = sample.map(|sample| display(sample.per_replica(replicas)));
-            demand.readings.push(MetricReading { name: metric.name.clone(), value, target: display(target), proposal });
+            demand.readings.push(reading);
         }
+        blind_from.take_if(|_| demand.unknown.is_empty());
         demand
+    }
+
+    /// The largest proposal. Of equals, the first.
+    pub fn top(&self) -> Option<&Proposal> {
+        self.proposals.iter().rev().max_by_key(|proposal| proposal.replicas)
     }
 
     /// An unknown metric holds scale-down and lets the others scale up. The HPA does the same for its own.
@@ -72,6 +92,12 @@ impl Demand {
             let message = format!("metric {name} is unknown, so nothing scales down: {cause}");
             findings.push(Code::MetricUnavailable.finding(message, "mend its source, or remove it from the policy"));
         }
+        findings.extend(self.partial.iter().map(|(name, silent)| {
+            Code::PodsSilent.finding(
+                format!("metric {name} is partly a guess, and the load may be higher: {silent}"),
+                "look at those pods; if their pages are only slow, raise scrape.timeoutSeconds",
+            )
+        }));
     }
 
     pub fn add_fallback(
@@ -103,39 +129,10 @@ impl Demand {
     }
 }
 
-impl Ascent {
-    /// The floor that `demand` sets, with the HPA's rules for going up.
-    pub fn floor(
-        &mut self,
-        demand: &Demand,
-        rules: &Rules,
-        replicas: u32,
-        held: bool,
-        now: Timestamp,
-    ) -> Option<Bound> {
-        let (proposal, reason) = demand.top.clone().filter(|_| replicas > 0)?;
-        let (before, last_floor) = self.last.unwrap_or((replicas, 0));
-        // A jump to another floor does not use up the rate that a burst may need next.
-        if replicas <= before.max(last_floor) {
-            self.steps.record(now, before, replicas, rules.longest_period());
-        }
-        if self.last.is_none() {
-            self.proposals.record(now, replicas, rules.window_seconds);
-        }
-        let stabilized = self.proposals.within(rules.window_seconds, now).fold(proposal, u32::min).max(replicas);
-        self.proposals.record(now, proposal, rules.window_seconds);
-        let allowed = self.steps.highest(rules, replicas, now);
-
-        let (count, limit) = match proposal {
-            _ if proposal <= replicas || held => (proposal.min(replicas), None),
-            _ if allowed < stabilized => (allowed, Some(ReasonKind::RateLimit)),
-            _ if stabilized < proposal => (stabilized, Some(ReasonKind::Stabilization)),
-            _ => (proposal, None),
-        };
-        self.last = Some((replicas, count));
-        Some(Bound {
-            limited_by: limit.map(ReasonKind::unnamed),
-            ..Bound::new(count, reason.clone(), reason.to_string())
-        })
-    }
+/// Pods that stall are short of capacity by an unknown amount. Half as many again never ends far above the need.
+/// `from` is the count at which sight was lost, or None if there never was any.
+fn blind_count(stall: Stall, from: &mut Option<u32>) -> Option<u32> {
+    // A new pod that answered until it got traffic shows that the load still is too much.
+    *from = (*from).max(Some(stall.answered_before).filter(|pods| *pods > 0));
+    Some(stall.pods.saturating_add(stall.pods.div_ceil(2)).min((*from)?.saturating_mul(2)))
 }

@@ -140,7 +140,8 @@ impl Descent {
                 self.last_fall = Some((ceiling.reason.clone(), ceiling.limited_by.clone()));
             }
             Some((standing, ended)) if floor.replicas < standing => {
-                let was_load = matches!(ended.kind, ReasonKind::Metric | ReasonKind::RateLimit | ReasonKind::Wake);
+                let was_load =
+                    ended.kind.follows_load() || matches!(ended.kind, ReasonKind::RateLimit | ReasonKind::Wake);
                 let limit = if floor.replicas > wanted_floor {
                     let is_stabilized =
                         self.wanted_floors.within(rules.window_seconds, now).any(|wish| wish >= floor.replicas);
@@ -225,7 +226,7 @@ impl Descent {
         let origin = if ended.kind == ReasonKind::RateLimit { "the running count".into() } else { ended.to_string() };
         let motion = if held { "held on its way" } else { "coming down" };
         // A metric's wish changes with every reading.
-        let follows_load = wanted.reason.kind == ReasonKind::Metric || ended.kind == ReasonKind::Metric;
+        let follows_load = wanted.reason.kind.follows_load() || ended.kind.follows_load();
         let goal = if follows_load { String::new() } else { format!(" to {}", wanted.replicas) };
         let detail = format!("{motion} from {origin}{goal}{}", next_step(next));
         (Bound { limited_by: Some(ReasonKind::RateLimit.unnamed()), ..Bound::new(replicas, ended, detail) }, next)

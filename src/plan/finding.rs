@@ -33,7 +33,8 @@ codes! {
         RecordsNotWritten, TemplateLacks, TemplateFieldOwned, TemplateReverted, HookTooShort, SleepCapped,
         DrainLimitTooShort, NoReadinessProbe, WeakReadinessProbe, MissingResourceRequest, ReplicasInGit,
         TargetHasController, LimitNotExpressible, ZonesUnknown, GuardrailHasNoData, InvalidOverride, ScalesToZero,
-        QuotaNotFound, RolloutUnsafe, BodyLimitBuffers, SidecarExitsEarly, HpaFrozen;
+        QuotaNotFound, RolloutUnsafe, BodyLimitBuffers, SidecarExitsEarly, HpaFrozen, PodsSilent, NoFallback,
+        InflightLags;
     Info: ExistingPdb, DrainLimitUnknown, HookWaitUnknown, WouldChange, NoHpaMetric;
 
     // Only `check` gives these.

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::contributors::{Contributors, Hold};
-use super::sample::Readings;
 use super::{Code, Finding};
 use crate::api::signal::Direction;
+use crate::load::{Readings, Unknown};
 use crate::policy::guardrail::Guardrail;
 use crate::policy::probe::SignalId;
 use crate::policy::time::{after, whole_seconds};
@@ -28,13 +28,15 @@ pub fn add(
         (std::mem::take(tripped), std::mem::take(turning), Vec::new());
     for Guardrail { name, threshold, for_seconds, direction, max_hold_seconds, .. } in guardrails {
         let reading = readings.get(&SignalId::Guardrail(name.clone()));
-        if let Some(Err(cause)) = reading {
+        if let Some(Err(Unknown { cause, .. })) = reading {
             let message = format!("guardrail {name} has no data, so it does not stop scale-up: {cause}");
             findings.push(Code::GuardrailHasNoData.finding(message, "mend its source"));
         }
-        let level = reading.and_then(|reading| reading.as_ref().ok()).map(|sample| sample.level());
+        let level = reading.and_then(|reading| reading.as_ref().ok()).and_then(|sample| sample.level());
         let mut since = was_tripped.remove(name);
-        if level.is_some_and(|level| threshold.is_breached_by(level)) != since.is_some() {
+        // Its first rate is on its way, as after a restart, and until then it is taken to be as it was.
+        let is_pending = level.is_none() && reading.is_some_and(Result::is_ok);
+        if !is_pending && level.is_some_and(|level| threshold.is_breached_by(level)) != since.is_some() {
             let began = was_turning.remove(name).unwrap_or(now);
             if after(began, *for_seconds) <= now {
                 since = since.xor(Some(whole_seconds(now)));
@@ -50,7 +52,8 @@ pub fn add(
         let Some(since) = since else { continue };
         // It stays tripped when its time is up, so that the same breach does not trip it again.
         tripped.insert(name.clone(), since);
-        let (up, down) = (*direction != Direction::ScaleDown && level.is_some(), *direction != Direction::ScaleUp);
+        let up = *direction != Direction::ScaleDown && (level.is_some() || is_pending);
+        let down = *direction != Direction::ScaleUp;
         if (up || down) && max_hold_seconds.is_none_or(|most| after(since, most) > now) {
             wanted.holds.push(Hold { up, down, detail: format!("guardrail {name} is {threshold}, since {since}") });
         }

@@ -9,7 +9,10 @@ use crate::api::workload::{Container, REPLICAS_FIELD, Workload};
 use crate::policy::Policy;
 use crate::policy::amount::{canonical, display, quantity};
 use crate::policy::fit::max_surge;
+use crate::policy::probe::Shape;
 use crate::policy::profile::Profile;
+
+const LONG_REQUEST_SECONDS: u32 = 10;
 
 /// Floors that a ceiling cuts: those in force now, and those that a schedule will bring.
 pub fn floors_above_ceiling(policy: &Policy, wanted: &Contributors, target: &Workload) -> Vec<Finding> {
@@ -69,7 +72,27 @@ pub fn risks(policy: &Policy) -> Vec<Finding> {
             "use scaleToZero only behind a queue",
         )
     });
-    pinned.into_iter().chain(sleeps).collect()
+    let is_exposed = policy.fallback.is_none() && policy.metrics.iter().all(|metric| metric.scrape().is_some());
+    let exposed = (is_exposed && policy.bounds.max > policy.standing_floor()).then(|| {
+        let message = "every metric is scraped, so the count stays as it is while the pods refuse or cannot be reached";
+        Code::NoFallback.finding(message, "set spec.fallback.replicas to what a busy hour needs")
+    });
+    [pinned, sleeps, exposed].into_iter().flatten().chain(lagging_metrics(policy)).collect()
+}
+
+fn lagging_metrics(policy: &Policy) -> impl Iterator<Item = Finding> {
+    policy.metrics.iter().filter_map(|metric| {
+        let scrape = metric.scrape().filter(|scrape| scrape.shape == Shape::Durations)?;
+        let seconds =
+            policy.drain.map(|drain| drain.request_seconds).filter(|seconds| *seconds >= LONG_REQUEST_SECONDS)?;
+        let message = format!(
+            "metric {} is worked out from {}, which counts a request only when it ends, up to {seconds} s late",
+            metric.name, scrape.series
+        );
+        let finding =
+            Code::InflightLags.finding(message, "if much of the load is long requests, scale on connections too");
+        Some(finding.at(Object::Policy, format!("spec.metrics[{}]", metric.name)))
+    })
 }
 
 pub fn at_zero(policy: &Policy, target: &Workload) -> Option<Finding> {

@@ -6,6 +6,10 @@ use crate::api::behavior::{BehaviorSpec, RatePolicy, RateUnit, RulesSpec, Select
 pub struct Behavior {
     pub up: Rules,
     pub down: Rules,
+    /// For the metrics that the operator reads.
+    pub own_up: Rules,
+    /// A scraped rate goes straight to its proposal.
+    pub demand_jumps: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -17,13 +21,15 @@ pub struct Rules {
 
 impl Behavior {
     pub fn read(spec: Option<&BehaviorSpec>) -> Self {
-        let per_minute = |unit, value| RatePolicy { unit, value, period_seconds: 60 };
+        let policy = |unit, value, period_seconds| RatePolicy { unit, value, period_seconds };
         // Doubling alone would take a gateway of one replica minutes to grow.
-        let up = [per_minute(RateUnit::Percent, 100), per_minute(RateUnit::Pods, 4)];
-        let down = [per_minute(RateUnit::Percent, 25)];
+        let growth = |seconds| [policy(RateUnit::Percent, 100, seconds), policy(RateUnit::Pods, 4, seconds)];
+        let (up, down) = (spec.and_then(|spec| spec.scale_up.as_ref()), spec.and_then(|spec| spec.scale_down.as_ref()));
         Self {
-            up: Rules::read(spec.and_then(|spec| spec.scale_up.as_ref()), 0, &up),
-            down: Rules::read(spec.and_then(|spec| spec.scale_down.as_ref()), 300, &down),
+            up: Rules::read(up, 0, &growth(60)),
+            down: Rules::read(down, 300, &[policy(RateUnit::Percent, 25, 60)]),
+            own_up: Rules::read(up, 0, &growth(15)),
+            demand_jumps: up.is_none_or(|up| up.policies.is_none() && up.select_policy != Some(Select::Disabled)),
         }
     }
 }

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::Policy;
+use super::probe::Scrape;
 use crate::api::Problem;
 use crate::api::spec::TargetKind;
 use crate::api::workload::Workload;
@@ -30,6 +31,13 @@ pub fn read(sections: &str) -> Result<Policy, Vec<Problem>> {
 
 pub fn policy(sections: &str) -> Policy {
     read(sections).unwrap()
+}
+
+/// What `profile` scrapes for `dimension`, with these fields in flow style.
+pub fn scrape(profile: &str, dimension: &str, settings: &str) -> Scrape {
+    let metric = format!("{{name: load, scrape: {{{settings}}}, dimension: {dimension}}}");
+    let sections = format!("profile: {profile}\ncapacity: {{perReplica: {{{dimension}: 100}}}}\nmetrics: [{metric}]");
+    policy(&sections).metrics[0].scrape().unwrap().clone()
 }
 
 /// The sample that has every section.

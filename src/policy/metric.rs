@@ -6,7 +6,7 @@ use rust_decimal::Decimal;
 use super::amount;
 use super::capacity::Capacity;
 use super::checker::Checker;
-use super::probe::Probe;
+use super::probe::{Probe, Scrape};
 use super::profile::Profile;
 use crate::api::metric::{MetricSpec, NamedSource, ObjectSource};
 
@@ -42,8 +42,11 @@ impl Metric {
         path: &str,
         checker: &mut Checker,
     ) -> Option<Self> {
-        let source = source(spec, profile, path, checker);
+        let mut source = source(spec, profile, path, checker);
         let target = target(spec, capacity, path, checker);
+        if let (Some(Source::Own(Probe::Scrape(scrape))), Some(Target::PerReplica(target))) = (&mut source, target) {
+            scrape.set_target(target);
+        }
         Some(Self { name: spec.name.clone(), source: source?, target: target?, dimension: spec.dimension.clone() })
     }
 
@@ -59,6 +62,10 @@ impl Metric {
             Source::Object(object) => Some(Probe::Object(object.clone())),
             Source::Resource(_) | Source::Pods(_) => None,
         }
+    }
+
+    pub fn scrape(&self) -> Option<&Scrape> {
+        if let Source::Own(Probe::Scrape(scrape)) = &self.source { Some(scrape) } else { None }
     }
 
     pub fn exists_without_pods(&self) -> bool {

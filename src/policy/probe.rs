@@ -1,13 +1,17 @@
 //! What the operator asks for when it reads a signal itself.
 
+use rust_decimal::Decimal;
+use rust_decimal::prelude::ToPrimitive;
+
+use super::capacity::INFLIGHT_REQUESTS;
 use super::checker::Checker;
-use super::profile::{Match, Profile};
+use super::profile::{Match, Profile, Series};
 use crate::api::metric::{MetricSpec, NamedSource, ObjectSource};
 use crate::api::signal::{PrometheusSpec, ScrapeSpec, SeriesKind};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Probe {
-    Scrape(Scrape),
+    Scrape(Box<Scrape>),
     Prometheus { server: String, query: String },
     External(NamedSource),
     Object(Box<ObjectSource>),
@@ -19,12 +23,48 @@ pub struct Scrape {
     pub path: String,
     pub series: String,
     pub labels: Vec<(String, Match)>,
-    pub kind: SeriesKind,
+    pub is_counter: bool,
+    pub shape: Shape,
+    /// The number of durations, beside their sum.
+    pub count_series: Option<String>,
     pub window_seconds: u32,
-    /// How long the gateway serves the same page from a cache.
+    pub timeout_seconds: u32,
+    /// How long the gateway usually serves the same page from a cache.
     pub cache_seconds: u32,
-    /// False for a guardrail.
-    pub is_load: bool,
+    /// Each scrape of ours shows in the series as one request.
+    pub counts_scrapes: bool,
+    /// None if a page without the series says nothing.
+    pub idle: Option<Idle>,
+    /// No pod carries more than this.
+    pub absurd_above: f64,
+}
+
+/// What a series measures.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Shape {
+    /// The rate of a counter.
+    Demand,
+    /// A gauge of load.
+    Occupancy,
+    /// Requests in flight, as the rate of a sum of their durations.
+    Durations,
+    /// A guardrail's value.
+    Level,
+}
+
+/// How to tell the page of a gateway that has served nothing yet.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Idle {
+    pub marker: String,
+    pub traffic_marker: Option<String>,
+    pub has_own_labels: bool,
+}
+
+impl Scrape {
+    /// In powers of ten, so that most edits of a target leave the scrape, and what it has learnt, as they are.
+    pub(super) fn set_target(&mut self, target: Decimal) {
+        self.absurd_above = 10_f64.powf(target.to_f64().unwrap_or(f64::MAX).max(1.0).log10().ceil() + 5.0);
+    }
 }
 
 /// Names a signal among a policy's readings.
@@ -47,9 +87,9 @@ impl Probe {
         checker: &mut Checker,
     ) -> Option<Self> {
         let (metrics, dimension) = (profile.metrics.as_ref(), metric.and_then(|metric| metric.dimension.as_deref()));
-        let known = metrics
-            .and_then(|metrics| metrics.series.iter().find(|series| Some(series.dimension.as_str()) == dimension));
-        let known = known.filter(|_| spec.series.is_none());
+        let built_in = metrics.map_or(&[][..], |metrics| &metrics.series);
+        let known =
+            built_in.iter().find(|series| spec.series.is_none() && Some(series.dimension.as_str()) == dimension);
         let mut require = |field: &str, is_there: bool, why: &str| {
             if !is_there {
                 checker.refuse(format!("{path}.{field}"), format!("is required, {why}"));
@@ -62,24 +102,46 @@ impl Probe {
         let kind = spec.kind.or(known.map(|known| known.kind));
         require("type", kind.is_some() || series.is_none(), "since names do not tell a Gauge from a Rate");
 
-        let page = spec.path.as_deref().or(metrics.map(|metrics| metrics.path.as_str())).unwrap_or("/metrics");
+        let filtered = known.and(metrics).and_then(|metrics| metrics.filtered_path.as_ref());
+        let page =
+            spec.path.as_ref().or(filtered).or(metrics.map(|metrics| &metrics.path)).map_or("/metrics", |page| page);
         if !page.starts_with('/') || !page.chars().all(|c| c.is_ascii_alphanumeric() || "/-._~%?&=:,+".contains(c)) {
             checker.refuse(format!("{path}.path"), "must start with /, and hold only letters, digits and /-._~%?&=:,+");
         }
         let given = spec.labels.iter().flatten().map(|(name, value)| (name.clone(), Match::Is(value.clone())));
         let is_overridden = |name: &str| spec.labels.as_ref().is_some_and(|labels| labels.contains_key(name));
         let defaults = known.iter().flat_map(|known| &known.labels).filter(|(name, _)| !is_overridden(name));
-        Some(Self::Scrape(Scrape {
+        let (series, is_counter) = (series?, kind? == SeriesKind::Rate);
+        let shape = match metric {
+            None => Shape::Level,
+            Some(_) if !is_counter => Shape::Occupancy,
+            Some(_) if dimension == Some(INFLIGHT_REQUESTS) && series.ends_with("_sum") => Shape::Durations,
+            Some(_) if series.contains("request") && series.ends_with("_seconds_sum") => Shape::Durations,
+            Some(_) => Shape::Demand,
+        };
+        // What the profile says of its own series holds too where the user names one of them.
+        let is_built_in = |Series { name, .. }: &Series| *name == series && metric.is_some();
+        let own = metrics.filter(|_| built_in.iter().any(is_built_in));
+        Some(Self::Scrape(Box::new(Scrape {
             port: port?,
             path: page.into(),
-            series: series?,
             labels: defaults.map(|(name, wanted)| (name.clone(), wanted.clone())).chain(given).collect(),
-            kind: kind?,
-            is_load: metric.is_some(),
+            is_counter,
+            shape,
+            count_series: series
+                .strip_suffix("_sum")
+                .filter(|_| shape == Shape::Durations)
+                .map(|stem| format!("{stem}_count")),
             window_seconds: spec.window_seconds.unwrap_or(15),
-            cache_seconds: metrics
-                .filter(|metrics| Some(metrics.port) == port)
-                .map_or(0, |metrics| metrics.cache_seconds),
-        }))
+            timeout_seconds: spec.timeout_seconds.unwrap_or(10),
+            cache_seconds: metrics.map_or(0, |metrics| metrics.cache_seconds),
+            counts_scrapes: known.and(own).is_some_and(|metrics| metrics.counts_scrapes),
+            idle: own.and_then(|metrics| {
+                let (marker, traffic_marker) = (metrics.marker.clone()?, metrics.traffic_marker.clone());
+                Some(Idle { marker, traffic_marker, has_own_labels: spec.labels.is_some() })
+            }),
+            absurd_above: f64::INFINITY,
+            series,
+        })))
     }
 }

@@ -111,6 +111,8 @@ pub struct Metrics {
     /// A page with a series whose name starts so is this gateway's, with request metrics on. If it lacks one of
     /// `series`, the pod is idle.
     pub marker: Option<String>,
+    /// Unless it has a series that starts so: then it has served requests, and the missing one is turned off.
+    pub traffic_marker: Option<String>,
     /// How long it usually serves the same page from a cache.
     #[serde(default)]
     pub cache_seconds: u32,

@@ -2,11 +2,9 @@
 
 mod http;
 mod metrics_api;
+mod page;
 pub mod prometheus;
 mod scrape;
-mod series;
-#[cfg(test)]
-mod tests;
 mod text;
 
 use std::collections::BTreeMap;
@@ -14,22 +12,21 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use hyper_util::client::legacy::connect::HttpConnector;
-use rust_decimal::Decimal;
-use rust_decimal::prelude::FromPrimitive;
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 pub use self::http::root_cause;
+use self::page::Page;
 use self::prometheus::Server;
 use crate::api::pod::Pod;
-use crate::plan::sample::{Reading, Readings, Sample};
+use crate::load::{Reading, Readings, Sample};
 use crate::policy::probe::{Probe, Scrape, SignalId};
 
 /// A reading is unknown once it is this much older than its interval.
 const STALE_AFTER: Duration = Duration::from_secs(20);
-/// A first rate from a cached page takes this long. Every other first reading comes, or fails, within 3 s.
+/// Only a scrape with a long time-out takes longer to give its first reading, or to fail.
 const FIRST_READING_PATIENCE: Duration = Duration::from_secs(20);
 
 /// A target's pods by name. None until they have been listed.
@@ -56,8 +53,9 @@ struct Board {
 }
 
 impl Board {
-    fn post(&self, id: &SignalId, reading: Reading) {
-        self.readings.lock().unwrap_or_else(PoisonError::into_inner).insert(id.clone(), (Instant::now(), reading));
+    fn post(&self, readings: impl IntoIterator<Item = (SignalId, Reading)>) {
+        let stamped = Vec::from_iter(readings.into_iter().map(|(id, reading)| (id, (Instant::now(), reading))));
+        self.readings.lock().unwrap_or_else(PoisonError::into_inner).extend(stamped);
         self.wake.notify_one();
     }
 }
@@ -89,12 +87,13 @@ impl Signals {
         wake: Arc<Notify>,
     ) -> Feed {
         let (board, mut tasks) = (Board { readings: Arc::default(), wake }, JoinSet::new());
-        let mut pages: BTreeMap<(u16, String), Vec<(SignalId, Scrape)>> = BTreeMap::new();
+        let mut pages: BTreeMap<(u16, String, u32), Vec<(SignalId, Scrape)>> = BTreeMap::new();
         for (id, probe) in probes.clone() {
             match probe {
-                Probe::Scrape(scrape) => {
-                    pages.entry((scrape.port, scrape.path.clone())).or_default().push((id, scrape))
-                }
+                Probe::Scrape(scrape) => pages
+                    .entry((scrape.port, scrape.path.clone(), scrape.timeout_seconds))
+                    .or_default()
+                    .push((id, *scrape)),
                 probe => {
                     _ = tasks.spawn_on(self.clone().poll(namespace.into(), id, probe, board.clone()), &self.runtime)
                 }
@@ -102,10 +101,9 @@ impl Signals {
         }
         let Settings { scrape_interval, query_interval, .. } = self.settings;
         for (scrapes, pods) in pages.into_values().zip(std::iter::repeat(pods).map_while(|pods| pods)) {
-            tasks.spawn_on(
-                scrape::run(self.scraper.clone(), scrapes, pods, scrape_interval, board.clone()),
-                &self.runtime,
-            );
+            let (ids, scrapes) = scrapes.into_iter().unzip();
+            let page = Page::new(self.scraper.clone(), scrapes);
+            tasks.spawn_on(scrape::run(page, ids, pods, scrape_interval, board.clone()), &self.runtime);
         }
         Feed {
             probes,
@@ -130,7 +128,7 @@ impl Signals {
                 Probe::Object(source) => metrics_api::object(&self.cluster, &namespace, source).await,
                 Probe::Scrape(_) => return,
             };
-            board.post(&id, total.map(|total| Sample { total, pods: None }));
+            board.post([(id.clone(), total.map(Sample::whole).map_err(Into::into))]);
             tokio::time::sleep(self.settings.query_interval).await;
         }
     }
@@ -149,11 +147,4 @@ impl Feed {
         };
         Some(self.probes.iter().map(|(id, _)| (id.clone(), latest(id))).collect())
     }
-}
-
-fn decimal(value: f64) -> Result<Decimal, String> {
-    let exact = Decimal::from_f64(value).filter(|_| value.abs() <= 1e18);
-    exact
-        .map(|value| value.round_dp(6))
-        .ok_or_else(|| if value.is_nan() { "the value is NaN".into() } else { "the value is too large".into() })
 }

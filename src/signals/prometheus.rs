@@ -15,8 +15,8 @@ use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
 use serde_json::Value;
 
-use super::decimal;
 use super::http::{Http, Limits, client, exchange};
+use crate::load::decimal;
 
 const LIMITS: Limits = Limits { time: Duration::from_secs(3), mebibytes: 1 };
 const LONGEST_ERROR: usize = 200;

@@ -1,109 +1,131 @@
-//! Scrapes a target's Ready pods. The address is always a pod's own; a policy gives only a port and a path.
+//! Asks each of a target's pods for its page, and passes the answers to the estimators.
 
-use std::net::{IpAddr, SocketAddr};
+use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::time::Duration;
 
 use futures::StreamExt;
-use http::{Request, StatusCode, Uri};
-use hyper_util::client::legacy::connect::HttpConnector;
-use tokio::time::Instant;
+use futures::stream::FuturesUnordered;
+use tokio::time::{Instant, MissedTickBehavior, sleep_until};
 
-use super::http::{Http, Limits, exchange};
-use super::series::{Answer, Series};
-use super::text::{PageSums, Wanted};
+use super::page::{Page, Values};
 use super::{Board, Pods};
-use crate::policy::probe::{Scrape, SignalId};
+use crate::load::{Answer, Estimator, Moment};
+use crate::policy::probe::SignalId;
 
-const LIMITS: Limits = Limits { time: Duration::from_secs(2), mebibytes: 32 };
-/// For each policy, so that one's slow pods do not hold up another's.
-const AT_ONCE: usize = 16;
-/// How soon a second look confirms a burst, and completes a first rate.
-const BURST_LOOK: Duration = Duration::from_millis(250);
-const FIRST_RATE_LOOK: Duration = Duration::from_secs(1);
+/// Pods are asked one shortly after another, so that large pages do not all arrive at once.
+const STAGGER: Duration = Duration::from_millis(5);
+/// A reading waits this long for the last pod's page. One that comes later counts in the next.
+const PATIENCE: Duration = Duration::from_millis(250);
 
 struct Endpoint {
-    name: String,
-    uid: String,
     ip: Option<IpAddr>,
+    is_ready: bool,
+    /// It has a request open, so a slow pod sets its own pace.
+    is_asked: bool,
 }
 
-/// Reads `scrapes`, which are all on one page, for ever.
-pub async fn run(
-    client: Http<HttpConnector>,
-    scrapes: Vec<(SignalId, Scrape)>,
-    mut pods: Pods,
-    interval: Duration,
-    board: Board,
-) {
-    let Some((_, page)) = scrapes.first() else { return };
-    let wanted: Vec<_> =
-        scrapes.iter().map(|(_, scrape)| Wanted { series: &scrape.series, labels: &scrape.labels }).collect();
-    let mut all_series: Vec<Series> = scrapes.iter().map(|_| Series::default()).collect();
-    let (start, mut was_hasty) = (Instant::now(), false);
-    let _ = pods.wait_for(Option::is_some).await.map(drop);
-    loop {
-        let began = Instant::now();
-        let endpoints: Vec<Endpoint> = (pods.borrow().iter().flatten().map(|(_, pod)| pod))
-            .filter(|pod| pod.ready && pod.is_active())
-            .map(|pod| Endpoint { name: pod.name.clone(), uid: pod.uid.clone(), ip: pod.ip })
-            .collect();
-        let (client, wanted) = (&client, &wanted);
-        let fetches = endpoints.iter().map(|pod| pod.ip).enumerate().collect::<Vec<_>>().into_iter().map(
-            |(index, ip)| async move { (index, start.elapsed().as_secs_f64(), fetch(client, ip, page, wanted).await) },
-        );
-        let mut pages: Vec<_> = futures::stream::iter(fetches).buffer_unordered(AT_ONCE).collect().await;
-        pages.sort_by_key(|(index, ..)| *index);
+struct Reply {
+    uid: String,
+    round: Instant,
+    moment: Moment,
+    values: Values,
+}
 
-        let mut pause = interval;
-        for (column, ((id, scrape), series)) in scrapes.iter().zip(&mut all_series).enumerate() {
-            let answers = endpoints.iter().zip(&pages).map(|(pod, (_, time, sums))| {
-                let value =
-                    sums.as_ref().map_err(Clone::clone).and_then(|sums| match sums.get(column).copied().flatten() {
-                        Some(sum) if sum.is_finite() => Ok(sum),
-                        Some(sum) => Err(format!("{} is {sum}", scrape.series)),
-                        None => Err(format!("its page has no such series of {}", scrape.series)),
-                    });
-                Answer {
-                    pod_uid: &pod.uid,
-                    time: *time,
-                    value: value.map_err(|cause| format!("pod {}: {cause}", pod.name)),
-                }
-            });
-            let reading = series.round(scrape, &answers.collect::<Vec<_>>(), start.elapsed().as_secs_f64());
-            if series.suspects_burst() {
-                pause = pause.min(BURST_LOOK);
-            } else if reading.is_none() {
-                pause = pause.min(FIRST_RATE_LOOK);
+struct Scraper {
+    start: Instant,
+    estimators: Vec<(SignalId, Estimator)>,
+    /// By uid.
+    endpoints: BTreeMap<String, Endpoint>,
+}
+
+/// Reads the signals `ids`, in the order of `page`'s scrapes, for ever.
+pub async fn run(page: Page, ids: Vec<SignalId>, mut pods: Pods, interval: Duration, board: Board) {
+    let estimators = page.scrapes.iter().map(|scrape| Estimator::new(scrape, interval.as_secs_f64()));
+    let (start, estimators) = (Instant::now(), ids.into_iter().zip(estimators).collect());
+    let mut scraper = Scraper { start, estimators, endpoints: BTreeMap::new() };
+    let _ = pods.wait_for(Option::is_some).await.map(drop);
+    scraper.follow(&mut pods);
+
+    let (mut rounds, mut requests) = (tokio::time::interval(interval), FuturesUnordered::new());
+    rounds.set_missed_tick_behavior(MissedTickBehavior::Skip);
+    let (mut round, mut awaited, mut reading_due) = (start, 0_usize, None);
+    loop {
+        tokio::select! {
+            biased;
+            () = sleep_until(reading_due.unwrap_or(start)), if reading_due.is_some() => {
+                reading_due = None;
+                scraper.read(&board);
             }
-            reading.into_iter().for_each(|reading| board.post(id, reading));
+            time = rounds.tick() => {
+                let asked = scraper.take_idle(|_| true);
+                let step = STAGGER.min(interval.mul_f64(0.7 / asked.len().max(1) as f64));
+                let times = (0..).map(|place| time + step * place);
+                (round, awaited) = (time, asked.len());
+                reading_due = Some(time + (step.mul_f64(awaited as f64) + PATIENCE).min(interval.mul_f64(0.95)));
+                requests.extend(asked.into_iter().zip(times).map(|(pod, at)| ask(&page, pod, [start, round, at])));
+            }
+            Ok(()) = pods.changed() => {
+                // A pod's first page is what its first rate is counted from, so it does not wait for the round.
+                let joined = scraper.follow(&mut pods);
+                let asked = scraper.take_idle(|uid| joined.binary_search(uid).is_ok());
+                requests.extend(asked.into_iter().map(|pod| ask(&page, pod, [start, start, Instant::now()])));
+            }
+            Some(reply) = requests.next() => {
+                awaited = awaited.saturating_sub((reply.round == round).into());
+                reading_due = reading_due.map(|due| if awaited == 0 { round } else { due });
+                scraper.record(reply);
+            }
         }
-        was_hasty = pause < interval && !was_hasty;
-        tokio::time::sleep_until(began + if was_hasty { pause } else { interval }).await;
     }
 }
 
-async fn fetch(
-    client: &Http<HttpConnector>,
-    ip: Option<IpAddr>,
-    page: &Scrape,
-    wanted: &[Wanted<'_>],
-) -> Result<Vec<Option<f64>>, String> {
-    let address = SocketAddr::new(ip.ok_or("it has no address")?, page.port).to_string();
-    let uri = Uri::builder()
-        .scheme("http")
-        .authority(address)
-        .path_and_query(&page.path)
-        .build()
-        .map_err(|e| e.to_string())?;
-    let request = Request::get(uri)
-        .header("accept", "text/plain;version=0.0.4")
-        .body(Default::default())
-        .map_err(|e| e.to_string())?;
-    let refusal = |status: StatusCode| format!("port {} answered {status}", page.port);
-    let mut sums = PageSums::new(wanted);
-    let take = |status, bytes: &[u8]| if status == StatusCode::OK { sums.feed(bytes) } else { Err(refusal(status)) };
-    match exchange(client, request, LIMITS, take).await? {
-        StatusCode::OK => sums.finish(),
-        status => Err(refusal(status)),
+async fn ask(page: &Page, (uid, ip): (String, Option<IpAddr>), [start, round, at]: [Instant; 3]) -> Reply {
+    sleep_until(at).await;
+    let asked = start.elapsed().as_secs_f64();
+    // Boxed, so that a pod which awaits its turn holds little memory.
+    let (values, answered) = Box::pin(page.fetch(ip)).await;
+    Reply { uid, round, moment: Moment { asked, answered: (answered - start).as_secs_f64() }, values }
+}
+
+impl Scraper {
+    /// Gives the uids of those that have just turned Ready, in order.
+    fn follow(&mut self, pods: &mut Pods) -> Vec<String> {
+        let (pods, now) = (pods.borrow_and_update(), self.start.elapsed().as_secs_f64());
+        let staying = || pods.iter().flat_map(BTreeMap::values).filter(|pod| pod.is_active());
+        for (_, estimator) in &mut self.estimators {
+            estimator.set_pods(staying().map(|pod| (pod.uid.as_str(), pod.name.as_str(), pod.ready)), now);
+        }
+        let (known, mut joined) = (std::mem::take(&mut self.endpoints), Vec::new());
+        for pod in staying().filter(|pod| pod.ready || pod.ip.is_some()) {
+            let before = known.get(&pod.uid);
+            joined.extend((pod.ready && !before.is_some_and(|before| before.is_ready)).then(|| pod.uid.clone()));
+            let is_asked = before.is_some_and(|before| before.is_asked);
+            self.endpoints.insert(pod.uid.clone(), Endpoint { ip: pod.ip, is_ready: pod.ready, is_asked });
+        }
+        joined.sort();
+        joined
+    }
+
+    /// The `chosen` pods that have no request open. They are then taken to have one.
+    fn take_idle(&mut self, chosen: impl Fn(&String) -> bool) -> Vec<(String, Option<IpAddr>)> {
+        let idle = self.endpoints.iter_mut().filter(|(uid, pod)| !pod.is_asked && chosen(uid));
+        idle.map(|(uid, pod)| {
+            pod.is_asked = true;
+            (uid.clone(), pod.ip)
+        })
+        .collect()
+    }
+
+    fn record(&mut self, Reply { uid, moment, values, .. }: Reply) {
+        self.endpoints.get_mut(&uid).into_iter().for_each(|pod| pod.is_asked = false);
+        for ((_, estimator), value) in self.estimators.iter_mut().zip(values) {
+            estimator.record(&uid, Answer { moment, value });
+        }
+    }
+
+    fn read(&mut self, board: &Board) {
+        let now = self.start.elapsed().as_secs_f64();
+        board.post(self.estimators.iter_mut().filter_map(|(id, estimator)| Some((id.clone(), estimator.read(now)?))));
     }
 }

@@ -2,73 +2,101 @@
 //!
 //! Written by hand because the crates for it hold the whole page, and split labels inside quotes.
 
+use memchr::memmem::Finder;
+
 use crate::policy::profile::Match;
 
 /// Longer lines are passed over, unless they are of a chosen series.
 const LONGEST_LINE: usize = 16 << 10;
 
-pub struct Wanted<'a> {
-    pub series: &'a str,
-    pub labels: &'a [(String, Match)],
+pub struct Wanted {
+    name: String,
+    finder: Finder<'static>,
+    /// None if the name is only the start of names, whose lines need not be read.
+    labels: Option<Vec<(String, Match)>>,
+}
+
+impl Wanted {
+    pub fn sum(series: &str, labels: &[(String, Match)]) -> Self {
+        Self { labels: Some(labels.to_vec()), ..Self::any(series) }
+    }
+
+    pub fn any(prefix: &str) -> Self {
+        Self { name: prefix.into(), finder: Finder::new(prefix).into_owned(), labels: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Found {
+    /// With whatever labels.
+    pub is_on_page: bool,
+    /// None while no line has matched.
+    pub sum: Option<f64>,
 }
 
 pub struct PageSums<'a> {
-    wanted: &'a [Wanted<'a>],
-    /// None while no line has matched.
-    sums: Vec<Option<f64>>,
+    wanted: &'a [Wanted],
+    found: Vec<Found>,
     /// The start of a line whose end has not arrived.
     partial: Vec<u8>,
 }
 
 impl<'a> PageSums<'a> {
-    pub fn new(wanted: &'a [Wanted<'a>]) -> Self {
-        Self { wanted, sums: vec![None; wanted.len()], partial: Vec::new() }
+    pub fn new(wanted: &'a [Wanted]) -> Self {
+        Self { wanted, found: vec![Found::default(); wanted.len()], partial: Vec::new() }
     }
 
-    pub fn feed(&mut self, mut bytes: &[u8]) -> Result<(), String> {
-        while let Some((line, rest)) =
-            memchr::memchr(b'\n', bytes).and_then(|end| Some((bytes.get(..end)?, bytes.get(end + 1..)?)))
-        {
-            if self.partial.is_empty() {
-                self.line(line)?;
-            } else {
-                self.keep(line);
-                let whole = std::mem::take(&mut self.partial);
-                self.line(&whole)?;
-            }
-            bytes = rest;
+    pub fn feed(&mut self, bytes: &[u8]) -> Result<(), String> {
+        let (head, rest) = bytes.split_at(memchr::memchr(b'\n', bytes).unwrap_or(bytes.len()));
+        self.keep(head);
+        let Some(last_break) = memchr::memrchr(b'\n', rest) else { return Ok(()) };
+        let ((lines, tail), first) = (rest.split_at(last_break + 1), std::mem::take(&mut self.partial));
+        self.keep(tail);
+        for (wanted, found) in self.wanted.iter().zip(&mut self.found) {
+            search(&first, wanted, found)?;
+            search(lines, wanted, found)?;
         }
-        self.keep(bytes);
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<Vec<Option<f64>>, String> {
+    pub fn finish(mut self) -> Result<Vec<Found>, String> {
         self.feed(b"\n")?;
-        Ok(self.sums)
+        Ok(self.found)
     }
 
     fn keep(&mut self, bytes: &[u8]) {
         let room = (LONGEST_LINE + 1).saturating_sub(self.partial.len());
         self.partial.extend_from_slice(bytes.get(..room).unwrap_or(bytes));
     }
+}
 
-    fn line(&mut self, line: &[u8]) -> Result<(), String> {
-        for (wanted, sum) in self.wanted.iter().zip(&mut self.sums) {
-            let rest = line.trim_ascii_start().strip_prefix(wanted.series.as_bytes());
-            let Some(rest) = rest.filter(|rest| matches!(rest.first(), Some(b'{' | b' ' | b'\t'))) else { continue };
-            if line.len() > LONGEST_LINE {
-                return Err(format!("a line of {} is longer than {} KiB", wanted.series, LONGEST_LINE >> 10));
-            }
-            let text = String::from_utf8_lossy(rest);
-            let (labels, value) = sample(&text).ok_or_else(|| format!("a line of {} cannot be read", wanted.series))?;
-            if wanted.labels.iter().all(|(name, test)| {
-                test.passes(labels.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value))
-            }) {
-                *sum = Some(sum.unwrap_or_default() + value);
-            }
-        }
-        Ok(())
+/// Nearly all lines are of other series, so it looks for the name, and only then for the line around it.
+fn search(mut lines: &[u8], wanted: &Wanted, found: &mut Found) -> Result<(), String> {
+    while wanted.labels.is_some() || !found.is_on_page {
+        let Some((before, from_name)) = wanted.finder.find(lines).map(|at| lines.split_at(at)) else { break };
+        let start = memchr::memrchr(b'\n', before).map_or(0, |end| end + 1);
+        let end = before.len() + memchr::memchr(b'\n', from_name).unwrap_or(from_name.len());
+        add_line(lines.get(start..end).unwrap_or_default(), wanted, found)?;
+        lines = lines.get(end..).unwrap_or_default();
     }
+    Ok(())
+}
+
+fn add_line(line: &[u8], Wanted { name, labels: tests, .. }: &Wanted, found: &mut Found) -> Result<(), String> {
+    let rest = line.trim_ascii_start().strip_prefix(name.as_bytes());
+    let rest = rest.filter(|rest| tests.is_none() || matches!(rest.first(), Some(b'{' | b' ' | b'\t')));
+    found.is_on_page |= rest.is_some();
+    let (Some(rest), Some(tests)) = (rest, tests) else { return Ok(()) };
+    if line.len() > LONGEST_LINE {
+        return Err(format!("a line of {name} is longer than {} KiB", LONGEST_LINE >> 10));
+    }
+    let text = String::from_utf8_lossy(rest);
+    let (labels, value) = sample(&text).ok_or_else(|| format!("a line of {name} cannot be read"))?;
+    let label = |name: &str| labels.iter().find(|(key, _)| *key == name).map_or("", |(_, value)| value);
+    if tests.iter().all(|(name, test)| test.passes(label(name))) {
+        found.sum = Some(found.sum.unwrap_or_default() + value);
+    }
+    Ok(())
 }
 
 /// The labels and the value that follow a series' name.
@@ -108,11 +136,11 @@ mod tests {
     use super::*;
 
     fn sum(page: &[u8], chunk: usize, labels: &[(String, Match)]) -> Result<Option<f64>, String> {
-        let wanted = [Wanted { series: "hits", labels }];
+        let wanted = [Wanted::sum("hits", labels)];
         let mut sums = PageSums::new(&wanted);
         page.chunks(chunk).try_for_each(|bytes| sums.feed(bytes))?;
         assert!(sums.partial.len() <= LONGEST_LINE + 1);
-        Ok(sums.finish()?[0])
+        Ok(sums.finish()?[0].sum)
     }
 
     #[test]

@@ -8,9 +8,9 @@ use super::fleet::Fleet;
 use crate::api::autoscaler::{Autoscaler, HpaMetric};
 use crate::api::record::{Evidence, MetricReading, Reason, ReasonKind};
 use crate::audit::Attribution;
+use crate::load::{Basis, PodCounts, Sample};
 use crate::plan::envelope::{Envelope, Reasons};
 use crate::plan::pace::{Steps, Wishes};
-use crate::plan::sample::{PodCounts, Sample};
 use crate::policy::Policy;
 use crate::policy::amount::{display, fits, percent_of};
 use crate::policy::metric::Target;
@@ -29,12 +29,12 @@ impl Feed<'_> {
     /// None if it is unknown, or if it comes from pods and none is Ready.
     pub(super) fn sample(&self, total: Option<Decimal>, fleet: &Fleet) -> Option<Sample> {
         if self.metric.exists_without_pods() {
-            return Some(Sample { total: total?, pods: None });
+            return total.map(Sample::whole);
         }
         // The operator asks only Ready pods. The HPA misses the others.
         let silent = if self.metric.is_read_by_operator() { 0 } else { fleet.lost };
         let pods = PodCounts { reporting: fleet.ready, silent };
-        Some(Sample { total: total.filter(|_| fleet.ready > 0)?, pods: Some(pods) })
+        Some(Sample { total: total.filter(|_| fleet.ready > 0)?, basis: Basis::Pods(pods) })
     }
 
     pub(super) fn target_per_replica(&self) -> Decimal {
@@ -59,7 +59,7 @@ impl Feed<'_> {
         };
         MetricReading {
             name: self.metric.name.clone(),
-            value: sample.map(|sample| display(sample.per_replica(current)) + unit),
+            value: sample.as_ref().and_then(|sample| Some(display(sample.per_replica(current)?) + unit)),
             target: display(target) + unit,
             proposal: sample.map(|sample| sample.proposal(target, current)),
         }

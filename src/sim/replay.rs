@@ -11,7 +11,7 @@ use crate::api::pod::Pod;
 use crate::api::record::Evidence;
 use crate::api::workload::Workload;
 use crate::audit::{Attribution, Change};
-use crate::plan::sample::{Readings, Sample};
+use crate::load::{Readings, Sample};
 use crate::plan::{Decision, Memory, Past, Snapshot, Timers, Write, decide};
 use crate::policy::amount::needs;
 use crate::policy::probe::SignalId;
@@ -133,9 +133,11 @@ impl<'a> Replay<'a> {
             metrics.filter(|(feed, _)| feed.metric.is_read_by_operator() || setup.policy.scale_to_zero.is_some());
         let metrics = metrics
             .map(|(feed, total)| (SignalId::Metric(feed.metric.name.clone()), feed.sample(total.value, &self.fleet)));
-        let guardrails = setup.guardrails.iter().zip(&self.guardrails).map(|((rail, _), level)| {
-            (SignalId::Guardrail(rail.name.clone()), level.value.map(|total| Sample { total, pods: None }))
-        });
+        let guardrails = setup
+            .guardrails
+            .iter()
+            .zip(&self.guardrails)
+            .map(|((rail, _), level)| (SignalId::Guardrail(rail.name.clone()), level.value.map(Sample::whole)));
         metrics.chain(guardrails).map(|(id, sample)| (id, sample.ok_or_else(|| "it has no value".into()))).collect()
     }
 

@@ -1,0 +1,123 @@
+//! One signal's reading. What cannot be seen is taken to have stayed as it was, so losing sight moves nothing.
+
+use rust_decimal::Decimal;
+
+use super::durations::Durations;
+use super::fleet::Fleet;
+use super::measure::{Answer, Value};
+use super::outage::Outages;
+use super::reading::{Basis, Estimate, Reading, Sample, Surge, decimal};
+use super::silence;
+use super::window::{Nature, Smoothed, Window};
+use crate::policy::probe::{Scrape, Shape};
+
+/// A pod that misses a page or two is no news.
+const NOTABLE_SILENCE_SECONDS: f64 = 5.0;
+/// The durations of requests up to this long lag so little that they read like a gauge.
+const SHORT_REQUEST_SECONDS: f64 = 2.5;
+
+pub struct Estimator {
+    fleet: Fleet,
+    /// No value has had a fraction, so it counts something.
+    is_count: bool,
+    durations: Durations,
+    outages: Outages,
+    window: Window,
+    /// The last reading that lacked no pod, or that was proven higher.
+    last_whole: Option<f64>,
+    /// How many pods were Ready when the last rise began.
+    ready_before: u32,
+}
+
+impl Estimator {
+    /// Each pod is asked, and `read` is called, every `interval` seconds.
+    pub fn new(scrape: &Scrape, interval: f64) -> Self {
+        Self {
+            fleet: Fleet::new(scrape, interval),
+            is_count: true,
+            durations: Durations::default(),
+            outages: Outages::default(),
+            window: Window::new(scrape.window_seconds.into(), interval),
+            last_whole: None,
+            ready_before: 0,
+        }
+    }
+
+    /// All that are not leaving: the uid and name of each, and whether it is Ready.
+    pub fn set_pods<'a>(&mut self, pods: impl Iterator<Item = (&'a str, &'a str, bool)>, now: f64) {
+        self.fleet.set_pods(pods, now);
+        self.outages.set_ready(self.fleet.ready > 0, now);
+    }
+
+    pub fn record(&mut self, uid: &str, answer: Answer) {
+        let has_fraction = matches!(answer.value, Ok(Value::Sum { sum, .. }) if sum.fract() != 0.0);
+        let Some(rise) = self.fleet.record(uid, answer) else { return };
+        self.is_count &= !has_fraction;
+        let Some(rise) = rise else { return };
+        if self.fleet.scrape.shape == Shape::Durations {
+            self.durations.add(rise);
+        }
+        // A slow or cached page does not say when it served what.
+        if rise.seconds.max(self.fleet.period) <= 2.0 * self.fleet.interval {
+            self.outages.add(rise.amount);
+        }
+    }
+
+    /// None until some pod has answered, or all have failed to.
+    pub fn read(&mut self, now: f64) -> Option<Reading> {
+        let ended = self.durations.take(self.fleet.interval);
+        let offered = self.outages.load(self.fleet.interval, now);
+        if !self.fleet.serving().any(|track| track.silence.is_none() && track.has_answered) {
+            let is_awaited = !self.fleet.is_listed() || self.fleet.serving().any(|track| track.silence.is_none());
+            return (!is_awaited || self.last_whole.is_some()).then(|| Err(silence::unknown(&self.fleet, now)));
+        }
+        self.fleet.learn();
+        let (nature, bounds, unseen) = (self.nature(), self.fleet.total(now), self.fleet.unseen_share());
+        let total = match (nature, self.last_whole) {
+            (Nature::Level, _) => self.fleet.each(),
+            (Nature::Lumps { .. }, whole) => Some(ended + unseen * whole.unwrap_or_default()),
+            (_, None) => self.first_total(),
+            (_, Some(whole)) => Some(whole.min(bounds.high).max(bounds.low).max(offered.unwrap_or_default())),
+        };
+        let Some(smoothed) = total.and_then(|total| self.window.push(total, nature)) else {
+            return Some(Ok(Sample { total: Decimal::ZERO, basis: Basis::Pending }));
+        };
+        let is_whole = unseen == 0.0 && bounds.high <= bounds.low;
+        if is_whole || self.last_whole.is_none_or(|whole| smoothed.sure > whole) {
+            self.last_whole = Some(smoothed.total);
+        }
+        Some(self.sample(smoothed, now).map_err(Into::into))
+    }
+
+    fn nature(&self) -> Nature {
+        let (counted, period) = (f64::from(u8::from(self.is_count)), self.fleet.period);
+        match (self.fleet.scrape.shape, self.durations.length()) {
+            (Shape::Level, _) => Nature::Level,
+            (Shape::Demand, _) => Nature::Rate { dispersion: counted },
+            // A request stays in flight for about a second, so looking more often shows nothing new.
+            (Shape::Occupancy, _) => Nature::Gauge { dispersion: counted * period.max(1.0), period },
+            (Shape::Durations, length) if length > SHORT_REQUEST_SECONDS => Nature::Lumps { length },
+            (Shape::Durations, length) => Nature::Gauge { dispersion: length, period },
+        }
+    }
+
+    /// With no past to go by, it waits for the pods that answer, and takes the rest to be like them.
+    fn first_total(&self) -> Option<f64> {
+        let mut answering = self.fleet.serving().filter(|track| track.silence.is_none() && track.has_answered);
+        answering.all(|track| track.measure(self.fleet.interval).is_some()).then_some(())?;
+        Some(self.fleet.each()? * self.fleet.serving().count() as f64)
+    }
+
+    fn sample(&mut self, Smoothed { total, sure, rise }: Smoothed, now: f64) -> Result<Sample, String> {
+        let ready = u32::try_from(self.fleet.serving().count()).unwrap_or(u32::MAX);
+        // A load is shared among however many pods there are. A latency is each pod's own.
+        let total = if self.fleet.scrape.shape == Shape::Level { total * f64::from(ready) } else { total };
+        let silent = silence::summary(&self.fleet, now - NOTABLE_SILENCE_SECONDS);
+        if rise.is_none() {
+            self.ready_before = ready;
+        }
+        let rise = rise.map(decimal).transpose()?.map(|load| Surge { load, ready_before: self.ready_before });
+        let estimate = Estimate { ready, sure: decimal(sure)?, surge: rise, silent };
+        Ok(Sample { total: decimal(total)?, basis: Basis::Scraped(estimate) })
+    }
+}

@@ -1,0 +1,164 @@
+//! A target's pods, and what their values say of the total at one moment.
+
+use std::collections::BTreeMap;
+
+use super::counter::Rise;
+use super::measure::{Answer, Measure, mean};
+use super::track::{Standing, Track};
+use crate::policy::probe::{Scrape, Shape};
+
+/// Older changes of the Ready count bear on no pod's value.
+const CENSUS_SECONDS: f64 = 120.0;
+const EXCESS_MEMORY_SECONDS: f64 = 10.0;
+
+pub struct Fleet {
+    pub scrape: Scrape,
+    pub interval: f64,
+    pub ready: usize,
+    /// The seconds between a pod's new values.
+    pub period: f64,
+    /// By uid. None until they have been listed.
+    pods: Option<BTreeMap<String, Track>>,
+    /// Until when each earlier number of pods was Ready.
+    census: Vec<(f64, usize)>,
+}
+
+/// What a load is at least and at most.
+#[derive(Clone, Copy, Default)]
+pub struct Bounds {
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Bounds {
+    fn at_least(low: f64) -> Self {
+        Self { low, high: f64::INFINITY }
+    }
+}
+
+impl Fleet {
+    pub fn new(scrape: &Scrape, interval: f64) -> Self {
+        let period = f64::from(scrape.cache_seconds).max(interval);
+        Self { scrape: scrape.clone(), interval, ready: 0, period, pods: None, census: Vec::new() }
+    }
+
+    pub fn set_pods<'a>(&mut self, pods: impl Iterator<Item = (&'a str, &'a str, bool)>, now: f64) {
+        let is_first = self.pods.is_none();
+        let mut known = self.pods.take().unwrap_or_default();
+        let tracks = pods.map(|(uid, name, is_ready)| {
+            let standing = if is_first && is_ready { Standing::Ready(None) } else { Standing::Starting };
+            let new = || (uid.to_string(), Track::new(name, standing, &self.scrape));
+            let (uid, mut track) = known.remove_entry(uid).unwrap_or_else(new);
+            track.set_ready(is_ready, self.period, now);
+            (uid, track)
+        });
+        self.pods = Some(tracks.collect());
+        let ready = self.tracks().filter(|track| track.is_ready()).count();
+        let before = std::mem::replace(&mut self.ready, ready);
+        if before != ready && !is_first {
+            self.census.retain(|(until, count)| *until > now - CENSUS_SECONDS && *count != before);
+            self.census.push((now, before));
+        }
+    }
+
+    /// The rise of its counter, if any. None if the answer is of no use.
+    pub fn record(&mut self, uid: &str, answer: Answer) -> Option<Option<Rise>> {
+        let track = self.pods.as_mut()?.get_mut(uid)?;
+        let rise = track.record(answer, &self.scrape, self.interval);
+        track.silence.is_none().then_some(rise)
+    }
+
+    pub fn is_listed(&self) -> bool {
+        self.pods.is_some()
+    }
+
+    fn tracks(&self) -> impl Iterator<Item = &Track> {
+        self.pods.iter().flat_map(BTreeMap::values)
+    }
+
+    /// Those that are Ready, or were.
+    pub fn started(&self) -> impl Iterator<Item = &Track> {
+        self.tracks().filter(|track| track.standing != Standing::Starting)
+    }
+
+    /// Those that are Ready, or else those that were.
+    pub fn serving(&self) -> impl Iterator<Item = &Track> {
+        self.started().filter(|track| track.is_ready() || self.ready == 0)
+    }
+
+    /// The share of the pods whose load cannot be seen.
+    pub fn unseen_share(&self) -> f64 {
+        let unseen = self.started().filter(|track| track.silence.is_some() || !track.is_ready()).count();
+        unseen as f64 / self.started().count().max(1) as f64
+    }
+
+    /// What a pod that reports carries, on average.
+    pub fn each(&self) -> Option<f64> {
+        let loads = Vec::from_iter(self.serving().filter_map(|track| Some(track.measure(self.interval)?.load)));
+        (!loads.is_empty()).then(|| mean(&loads))
+    }
+
+    /// Notes how often pods show new values, and how each differs from the rest.
+    pub fn learn(&mut self) {
+        let (usual, interval) = (self.scrape.cache_seconds.into(), self.interval);
+        let mut periods = Vec::from_iter(self.serving().filter_map(|track| track.period(usual, interval)));
+        periods.sort_by(f64::total_cmp);
+        self.period = periods.get(periods.len() / 2).map_or(self.period, |median| median.max(interval));
+
+        let (each, weight) = (self.each().unwrap_or_default(), (interval / EXCESS_MEMORY_SECONDS).min(1.0));
+        for track in self.pods.iter_mut().flat_map(BTreeMap::values_mut).filter(|track| track.is_ready()) {
+            if let Some(Measure { load, .. }) = track.measure(interval) {
+                track.excess = Some(track.excess.map_or(load - each, |old| old + weight * (load - each - old)));
+            }
+        }
+    }
+
+    pub fn total(&self, now: f64) -> Bounds {
+        let seen =
+            Vec::from_iter(self.serving().filter_map(|track| Some(self.as_of_now(track.measure(self.interval)?))));
+        let average = |side: fn(&Bounds) -> f64| mean(&Vec::from_iter(seen.iter().map(side)));
+        let others = Bounds { low: average(|pod| pod.low), high: average(|pod| pod.high) };
+        let (mut total, mut lapsed) = (Bounds::default(), 0.0_f64);
+        for track in self.started() {
+            let Bounds { low, high } = match track.standing {
+                // Its load has moved to the others, or is being refused. What it served just before still counts.
+                Standing::Lapsed(at) => {
+                    let Measure { load, since } = track.measure(self.interval).unwrap_or_default();
+                    // Pods that lapse one after another may each have counted the whole load in turn.
+                    lapsed = if self.scrape.is_counter { lapsed.max(load) } else { lapsed + load };
+                    let is_fresh =
+                        self.scrape.shape == Shape::Demand && since < at && now - since < 1.9 * self.interval;
+                    Bounds::at_least(if is_fresh { load } else { 0.0 })
+                }
+                // Its first values are partly from before it had traffic.
+                Standing::Ready(Some(at)) if now - at < 2.0 * self.period => {
+                    Bounds::at_least(self.of_ready(track, others).low)
+                }
+                _ => self.of_ready(track, others),
+            };
+            total = Bounds { low: total.low + low, high: total.high + high };
+        }
+        Bounds { low: total.low.max(lapsed), ..total }
+    }
+
+    fn of_ready(&self, track: &Track, others: Bounds) -> Bounds {
+        match (track.measure(self.interval), track.excess) {
+            (Some(measure), _) => self.as_of_now(measure),
+            _ if track.silence.is_none() => Bounds::at_least(0.0),
+            _ if track.is_stalled() => Bounds::at_least(others.low),
+            // Connections may stick to the older pods, and then each new one would seem to call for more.
+            (None, None) => Bounds { low: 0.0, high: others.high },
+            (None, Some(excess)) => {
+                Bounds { low: (others.low + excess.min(0.0)).max(0.0), high: others.high + excess.max(0.0) }
+            }
+        }
+    }
+
+    /// A value from a time with fewer Ready pods holds load that may since have moved to the new ones.
+    fn as_of_now(&self, Measure { load, since }: Measure) -> Bounds {
+        let earlier = self.census.iter().filter(|(until, count)| *until > since && *count > 0).map(|(_, count)| *count);
+        let now = self.ready.max(1);
+        let (fewest, most) = earlier.fold((now, now), |(fewest, most), count| (fewest.min(count), most.max(count)));
+        Bounds { low: load * (fewest as f64 / now as f64), high: load * (most as f64 / fewest as f64) }
+    }
+}

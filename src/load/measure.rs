@@ -1,0 +1,87 @@
+//! What one pod says, and what is made of it.
+
+/// A value that stays the same for longer than this is no cached one.
+pub const LONGEST_CACHE_SECONDS: f64 = 35.0;
+
+#[derive(Clone, Debug)]
+pub struct Answer {
+    pub moment: Moment,
+    pub value: Result<Value, Silence>,
+}
+
+/// A page was made at some time between these two.
+#[derive(Clone, Copy, Debug)]
+pub struct Moment {
+    pub asked: f64,
+    pub answered: f64,
+}
+
+impl Moment {
+    pub fn at(time: f64) -> Self {
+        Self { asked: time, answered: time }
+    }
+
+    /// The longer of the two readings, so that a page which turns slow or quick again cannot inflate a rate.
+    pub fn since(self, earlier: Self) -> f64 {
+        (self.asked - earlier.asked).max(self.answered - earlier.answered)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value {
+    /// `events` is the number of durations in a sum of durations, if the page has it.
+    Sum { sum: f64, events: Option<f64> },
+    /// A good page of a known gateway that has not made the series yet.
+    Idle,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Silence {
+    pub cause: String,
+    /// It accepted the scrape, and then gave no page in time.
+    pub is_stall: bool,
+}
+
+impl<T: Into<String>> From<T> for Silence {
+    fn from(cause: T) -> Self {
+        Self { cause: cause.into(), is_stall: false }
+    }
+}
+
+/// One pod's load.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Measure {
+    pub load: f64,
+    /// The earliest time that it may describe.
+    pub since: f64,
+}
+
+/// The seconds between a value's last few changes, oldest first.
+#[derive(Clone, Debug, Default)]
+pub struct Gaps(Vec<f64>);
+
+impl Gaps {
+    const KEPT: usize = 8;
+
+    pub fn push(&mut self, gap: f64) {
+        self.0.drain(..self.0.len().saturating_sub(Self::KEPT - 1));
+        self.0.push(gap);
+    }
+
+    pub fn all(&self) -> &[f64] {
+        &self.0
+    }
+
+    pub fn latest(&self) -> &[f64] {
+        self.0.last_chunk::<3>().map_or(&self.0, |three| three)
+    }
+}
+
+/// 0 for none.
+pub fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len().max(1) as f64
+}
+
+pub fn least(values: &[f64]) -> f64 {
+    values.iter().copied().fold(f64::INFINITY, f64::min)
+}

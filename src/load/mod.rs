@@ -1,0 +1,22 @@
+//! Timed samples from pods in, one total with its uncertainty out. `docs/reading-load.md` gives the rules.
+//!
+//! Times are seconds since any start. Sums are floats, since they are estimates; a reading is exact again.
+
+mod counter;
+mod durations;
+mod estimator;
+mod fleet;
+mod gauge;
+mod measure;
+mod noise;
+mod outage;
+mod reading;
+mod silence;
+#[cfg(test)]
+mod tests;
+mod track;
+mod window;
+
+pub use self::estimator::Estimator;
+pub use self::measure::{Answer, Moment, Silence, Value};
+pub use self::reading::{Basis, Estimate, PodCounts, Reading, Readings, Sample, Stall, Surge, Unknown, decimal};

@@ -1,0 +1,104 @@
+//! What is known of a signal at one moment.
+
+use std::collections::BTreeMap;
+
+use rust_decimal::Decimal;
+use rust_decimal::prelude::FromPrimitive;
+
+use crate::policy::probe::SignalId;
+
+/// Unknown is never zero.
+pub type Reading = Result<Sample, Unknown>;
+pub type Readings = BTreeMap<SignalId, Reading>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sample {
+    pub total: Decimal,
+    pub basis: Basis,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Basis {
+    /// One number for the whole gateway.
+    Whole,
+    /// Exact values of pods, as the HPA gets them.
+    Pods(PodCounts),
+    Scraped(Estimate),
+    /// Pods answer, but a rate needs more pages than they have given.
+    Pending,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PodCounts {
+    /// Those whose values make the total.
+    pub reporting: u32,
+    /// Ready, but without a value.
+    pub silent: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Estimate {
+    pub ready: u32,
+    /// The part of the total that is beyond sampling noise.
+    pub sure: Decimal,
+    pub surge: Option<Surge>,
+    /// How many pods have been silent for a while, and why.
+    pub silent: Option<String>,
+}
+
+/// A rise that is proven, and has been measured only briefly.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Surge {
+    /// The load to provide for.
+    pub load: Decimal,
+    pub ready_before: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unknown {
+    pub cause: String,
+    pub stall: Option<Stall>,
+}
+
+/// Every pod that serves accepts a scrape and then stalls, as saturated ones do.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Stall {
+    pub pods: u32,
+    /// Those that gave a page before. The others may never have had one to give.
+    pub answered_before: u32,
+}
+
+impl<T: Into<String>> From<T> for Unknown {
+    fn from(cause: T) -> Self {
+        Self { cause: cause.into(), stall: None }
+    }
+}
+
+impl Sample {
+    pub fn whole(total: Decimal) -> Self {
+        Self { total, basis: Basis::Whole }
+    }
+
+    /// None while it is pending.
+    pub fn per_replica(&self, replicas: u32) -> Option<Decimal> {
+        let pods = match &self.basis {
+            Basis::Whole => replicas,
+            Basis::Pods(pods) => pods.reporting,
+            Basis::Scraped(estimate) => estimate.ready,
+            Basis::Pending => return None,
+        };
+        Some(self.total / Decimal::from(pods.max(1)))
+    }
+
+    /// The value that a guardrail judges: the average over pods, or else the total.
+    pub fn level(&self) -> Option<Decimal> {
+        self.per_replica(1)
+    }
+}
+
+pub fn decimal(value: f64) -> Result<Decimal, String> {
+    let exact = Decimal::from_f64(value).filter(|_| value.abs() <= 1e18);
+    exact
+        .map(|value| value.round_dp(6))
+        .ok_or_else(|| if value.is_nan() { "the value is NaN".into() } else { "the value is too large".into() })
+}

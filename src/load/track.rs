@@ -1,0 +1,138 @@
+//! All that is known of one pod.
+
+use super::counter::{Counter, Rise};
+use super::gauge::Gauge;
+use super::measure::{Answer, Measure, Moment, Silence, Value};
+use crate::policy::probe::{Scrape, Shape};
+
+/// No counter gets this far, and a float could not show its next step.
+const LARGEST_SUM: f64 = 1e18;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Standing {
+    /// It has not been seen Ready, so it carries nothing.
+    Starting,
+    /// Since when, unless it was Ready from the first.
+    Ready(Option<f64>),
+    /// It was Ready until then.
+    Lapsed(f64),
+}
+
+#[derive(Clone, Debug)]
+enum Series {
+    Counter(Counter),
+    Gauge(Gauge),
+}
+
+#[derive(Clone, Debug)]
+pub struct Track {
+    pub name: String,
+    pub standing: Standing,
+    /// Why its last answer gave no value, and since when none has.
+    pub silence: Option<(Silence, f64)>,
+    /// It has given a good page at some time.
+    pub has_answered: bool,
+    /// What it has lately carried beyond the others. None if it joined and never told.
+    pub excess: Option<f64>,
+    series: Series,
+    /// A counter's value that it reached absurdly fast.
+    absurd: Option<f64>,
+}
+
+impl Track {
+    pub fn new(name: &str, standing: Standing, scrape: &Scrape) -> Self {
+        Self {
+            name: name.into(),
+            standing,
+            silence: None,
+            has_answered: false,
+            absurd: None,
+            excess: (standing == Standing::Ready(None)).then_some(0.0),
+            series: match scrape.is_counter {
+                true => Series::Counter(Counter::default()),
+                false => Series::Gauge(Gauge::default()),
+            },
+        }
+    }
+
+    pub fn is_ready(&self) -> bool {
+        matches!(self.standing, Standing::Ready(_))
+    }
+
+    pub fn is_stalled(&self) -> bool {
+        self.silence.as_ref().is_some_and(|(silence, _)| silence.is_stall)
+    }
+
+    pub fn set_ready(&mut self, is_ready: bool, usual_period: f64, now: f64) {
+        if is_ready == self.is_ready() {
+            return;
+        }
+        self.standing = if is_ready { Standing::Ready(Some(now)) } else { Standing::Lapsed(now) };
+        if let (true, Series::Counter(counter)) = (is_ready, &mut self.series) {
+            counter.join(now, usual_period, self.silence.is_none());
+        }
+    }
+
+    /// Gives what it has served since the page before, if that one was good too.
+    pub fn record(&mut self, Answer { moment, value }: Answer, scrape: &Scrape, interval: f64) -> Option<Rise> {
+        let silent_since = self.silence.take().map(|(_, since)| since);
+        match value.and_then(|value| self.accept(moment, value, scrape, interval)) {
+            Ok(rise) => {
+                self.has_answered = true;
+                rise.filter(|_| silent_since.is_none())
+            }
+            Err(silence) => {
+                self.silence = Some((silence, silent_since.unwrap_or(moment.asked)));
+                None
+            }
+        }
+    }
+
+    fn accept(&mut self, now: Moment, value: Value, scrape: &Scrape, interval: f64) -> Result<Option<Rise>, Silence> {
+        let refusal = |fault: &str| Err(format!("{} is {fault}", scrape.series).into());
+        let ours = f64::from(u8::from(scrape.counts_scrapes));
+        match (value, &mut self.series) {
+            (Value::Sum { sum, .. }, _) if sum.is_nan() => return refusal("NaN"),
+            (Value::Sum { sum, .. }, _) if sum.abs() > LARGEST_SUM => return refusal("absurdly large"),
+            (Value::Sum { sum, .. }, _) if sum < 0.0 && scrape.shape != Shape::Level => return refusal("negative"),
+            (Value::Sum { sum, .. }, Series::Gauge(_)) if sum > scrape.absurd_above => {
+                return refusal("absurdly large");
+            }
+            (Value::Sum { sum, .. }, _) if self.absurd == Some(sum) => return refusal("absurdly large"),
+            (Value::Sum { sum, .. }, Series::Gauge(gauge)) => {
+                let load = sum - ours.min(sum.abs());
+                // What hangs on a pod that gets no traffic is not served.
+                let is_served = gauge.record(now, load) || matches!(self.standing, Standing::Ready(_));
+                return Ok(is_served.then_some(Rise { amount: load * interval, events: None, seconds: interval }));
+            }
+            (Value::Idle, Series::Gauge(gauge)) => _ = gauge.record(now, 0.0),
+            (Value::Idle, Series::Counter(counter)) => counter.record_idle(now),
+            (Value::Sum { sum, events }, Series::Counter(counter)) => {
+                let rise = counter.record(now, sum, events, ours, interval);
+                if rise.is_some_and(|rise| counter.rate.map_or(rise.amount, |rate| rate.load) > scrape.absurd_above) {
+                    (*counter, self.absurd) = (Counter::default(), Some(sum));
+                    return refusal("absurdly large");
+                }
+                return Ok(rise);
+            }
+        }
+        Ok(None)
+    }
+
+    /// None if it is silent, or has yet to give enough pages.
+    pub fn measure(&self, interval: f64) -> Option<Measure> {
+        match &self.series {
+            _ if self.silence.is_some() => None,
+            Series::Counter(counter) => counter.rate,
+            Series::Gauge(gauge) => gauge.measure(interval),
+        }
+    }
+
+    /// The seconds between its new values.
+    pub fn period(&self, usual: f64, interval: f64) -> Option<f64> {
+        match &self.series {
+            Series::Counter(counter) => counter.period,
+            Series::Gauge(gauge) => Some(gauge.period(usual, interval)),
+        }
+    }
+}
