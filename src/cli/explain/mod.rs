@@ -91,9 +91,9 @@ fn explain(gathered: &Gathered, now: Timestamp) -> Explanation {
     let mut wanted = wanted.unwrap_or_default();
     // Only the operator knows the floors that come from readings. The one in force is on the HPA.
     let reasons = hpa.and_then(Reasons::of);
-    let from_readings = reasons
-        .as_ref()
-        .filter(|reasons| matches!(reasons.floor.kind, ReasonKind::Metric | ReasonKind::Fallback | ReasonKind::Wake));
+    let from_readings = reasons.as_ref().filter(|reasons| {
+        reasons.floor.kind.follows_load() || matches!(reasons.floor.kind, ReasonKind::Fallback | ReasonKind::Wake)
+    });
     let floor = from_readings
         .zip(status.min_replicas)
         .map(|(reasons, count)| Bound::new(count, reasons.floor.clone(), reasons.floor.to_string()));
