@@ -8,8 +8,8 @@ use crate::api::autoscaler::Autoscaler;
 use crate::api::record::{MetricReading, Reason, ReasonKind};
 use crate::api::status::PolicyStatus;
 use crate::api::workload::Workload;
-use crate::plan::autoscaler::unreadable;
 use crate::plan::envelope::Reasons;
+use crate::plan::objects::autoscaler::unreadable;
 use crate::policy::amount::parse;
 use crate::policy::time::seconds_between;
 
@@ -295,7 +295,7 @@ fn at_rest(winner: &MetricReading, replicas: u32) -> Answer {
     let reading = format!("metric {} is at {value} per replica, and its target is {}", winner.name, winner.target);
     let number = |text: &str| parse(text.trim_end_matches('%'));
     match number(value).zip(number(&winner.target)) {
-        Some((value, target)) if crate::plan::pace::within_tolerance(value, target, 1) => answer(
+        Some((value, target)) if crate::plan::envelope::pace::within_tolerance(value, target, 1) => answer(
             "WithinTolerance",
             format!("{reading}: within the 10% tolerance"),
             "none needed; a lower target gives more replicas",

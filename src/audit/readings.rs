@@ -6,7 +6,7 @@ use crate::api::autoscaler::{Autoscaler, HpaMetric, Level};
 use crate::api::record::MetricReading;
 use crate::api::workload::WorkloadStatus;
 use crate::plan::envelope::Reasons;
-use crate::plan::pace::proposal;
+use crate::plan::envelope::pace::proposal;
 use crate::policy::amount::{display, quantity};
 
 /// One reading for each of the HPA's metrics. `pods` is the target's status when they were read.

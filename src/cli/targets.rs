@@ -20,7 +20,7 @@ use crate::api::shared_quota::QUOTA_KIND;
 use crate::api::spec::TargetKind;
 use crate::api::workload::Workload;
 use crate::api::{API_VERSION, POLICY_KIND, Problem, decode};
-use crate::plan::contributors::Allowance;
+use crate::plan::shares::Allowance;
 use crate::plan::shares::{Claim, Claims, entitlements};
 use crate::plan::{self, Code, Object, Plan, Snapshot};
 use crate::policy::Policy;

@@ -7,7 +7,7 @@ use kube::core::DynamicObject;
 use crate::api::meta::Meta;
 use crate::api::shared_quota::QuotaStatus;
 use crate::api::{Problem, decode};
-use crate::plan::contributors::Allowance;
+use crate::plan::shares::Allowance;
 use crate::plan::shares::{Claim, Claims, grant};
 use crate::policy::shared_quota::SharedQuota;
 

@@ -13,7 +13,7 @@ use super::{Shared, Task};
 use crate::api::kind::Kind;
 use crate::api::pod::Pod;
 use crate::api::workload::Workload;
-use crate::plan::template::ZONE_KEY;
+use crate::plan::objects::template::ZONE_KEY;
 use crate::signals::Pods;
 
 pub struct PodWatch {

@@ -2,15 +2,15 @@
 
 use jiff::Timestamp;
 
-use super::ascent::Ascent;
-use super::contributors::Contributors;
-use super::demand::Demand;
-use super::envelope::{Descent, Envelope};
-use super::guardrails::{self, Since};
-use super::zero::{self, Turn};
-use super::{Finding, Past, Snapshot, Write};
 use crate::api::autoscaler::Autoscaler;
 use crate::api::record::ReasonKind;
+use crate::plan::contributors::Contributors;
+use crate::plan::contributors::demand::Demand;
+use crate::plan::contributors::guardrails::{self, Since};
+use crate::plan::contributors::zero::{self, Turn};
+use crate::plan::envelope::ascent::Ascent;
+use crate::plan::envelope::{Descent, Envelope};
+use crate::plan::{Finding, Past, Snapshot, Write};
 use crate::policy::Policy;
 
 /// What one plan passes to the next.

@@ -2,44 +2,31 @@
 //!
 //! Nothing here has a client, a clock or a file, so the operator and the offline verbs cannot disagree.
 
-mod additions;
-mod adoption;
-mod ascent;
-pub mod autoscaler;
-mod budget;
 pub mod contributors;
 mod decision;
-pub mod demand;
 pub mod envelope;
 mod finding;
-mod guardrails;
-pub mod limits;
-pub mod pace;
-mod ranks;
-mod review;
-mod sample;
+pub mod findings;
+pub mod objects;
 pub mod shares;
-mod shutdown;
-mod sidecar;
-pub mod template;
 #[cfg(test)]
 mod tests;
-pub mod unmanaged;
-mod write;
-mod zero;
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-use self::contributors::{Allowance, Contributors};
+use self::contributors::Contributors;
+use self::contributors::demand::Demand;
 pub use self::decision::{Decision, Memory, Timers, decide};
-use self::demand::Demand;
 use self::envelope::Envelope;
 pub use self::finding::{Code, Finding, Object, Severity};
-use self::write::Child;
-pub use self::write::Write;
+use self::findings::review;
+use self::objects::write::Child;
+pub use self::objects::write::Write;
+use self::objects::{autoscaler, budget, limits, ranks, template};
+use self::shares::Allowance;
 use crate::api::autoscaler::Autoscaler;
 use crate::api::budget::Budget;
 use crate::api::config_map::ConfigMap;

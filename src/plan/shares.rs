@@ -9,6 +9,19 @@ use crate::policy::amount::fits;
 use crate::policy::quota::Share;
 use crate::policy::shared_quota::SharedQuota;
 
+/// What a `DownstreamQuota` allows a policy now.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Allowance {
+    pub replicas: u32,
+    pub detail: String,
+}
+
+impl Allowance {
+    pub fn share(replicas: u32, quota: &str) -> Self {
+        Self { replicas, detail: format!("its share of DownstreamQuota {quota}") }
+    }
+}
+
 /// What one policy needs of a quota, and holds of it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Claim {

@@ -16,7 +16,7 @@ use rust_decimal::Decimal;
 pub use self::replay::replay;
 use self::series::Series;
 use crate::api::workload::Workload;
-use crate::plan::contributors::Allowance;
+use crate::plan::shares::Allowance;
 use crate::policy::Policy;
 use crate::policy::guardrail::Guardrail;
 use crate::policy::metric::Metric;

@@ -14,7 +14,7 @@ use crate::api::workload::{Container, Resources, Workload};
 use crate::cli::manifests::Document;
 use crate::cli::targets::{self, Inventory, Namespace, Placed};
 use crate::cli::{connection, gateways};
-use crate::plan::unmanaged::{self, Gateway};
+use crate::plan::findings::unmanaged::{self, Gateway};
 use crate::plan::{Code, Finding, Object};
 use crate::policy::profile::{PROFILES, Profile};
 use crate::policy::{Drain, Policy};

@@ -19,8 +19,8 @@ use crate::cli::{Outcome, output};
 use crate::operator::accepted;
 use crate::operator::cluster::Reply;
 use crate::operator::pods::selector;
-use crate::plan::autoscaler::scales;
-use crate::plan::contributors::Allowance;
+use crate::plan::objects::autoscaler::scales;
+use crate::plan::shares::Allowance;
 use crate::policy::shared_quota::member_key;
 
 pub struct Gathered {

@@ -90,7 +90,8 @@ impl<'a> Namespace<'a> {
             let mut pods = 0_u32;
             for workload in candidates.filter(|workload| pdb.selects(&workload.pod_labels)) {
                 index.link(key(workload), position);
-                pods = pods.saturating_add(crate::plan::unmanaged::fewest(workload, &self.autoscalers_on(workload)));
+                pods = pods
+                    .saturating_add(crate::plan::findings::unmanaged::fewest(workload, &self.autoscalers_on(workload)));
             }
             resting_pods.push(pods);
         }

@@ -13,8 +13,8 @@ use crate::api::policy_object::PolicyObject;
 use crate::api::workload::Workload;
 use crate::audit::Observation;
 use crate::operator::store::{Cached, key, label_key};
-use crate::plan::autoscaler::scales;
-use crate::plan::limits::config_map_name;
+use crate::plan::objects::autoscaler::scales;
+use crate::plan::objects::limits::config_map_name;
 
 /// All that one reconcile reads, from one instant.
 pub struct View {

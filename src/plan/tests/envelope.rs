@@ -3,7 +3,7 @@ use serde_json::json;
 use super::{NOW, codes, settled, writes};
 use crate::api::pod::Pod;
 use crate::api::record::ReasonKind;
-use crate::plan::contributors::Allowance;
+use crate::plan::shares::Allowance;
 use crate::plan::{Code, Memory, Past, Plan, Snapshot, plan};
 use crate::policy::Policy;
 use crate::policy::fixtures::{PLAIN_POD, at, deployment, full_sample, policy};

@@ -3,13 +3,13 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::{Value, json};
 
-use super::Snapshot;
 use super::adoption::ADOPTED_ANNOTATION;
 use crate::api::kind::Kind;
 use crate::api::meta::Meta;
 use crate::api::record::Reason;
 use crate::api::status::OwnerNotes;
 use crate::api::{API_VERSION, MANAGER, POLICY_KIND, POLICY_LABEL, drop_nulls};
+use crate::plan::Snapshot;
 use crate::policy::Policy;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -2,9 +2,9 @@
 
 use jiff::SignedDuration;
 
-use super::{Code, Finding};
 use crate::api::drain::TimeLimit;
 use crate::api::workload::{Container, Handler, Workload};
+use crate::plan::{Code, Finding};
 use crate::policy::Drain;
 use crate::policy::profile::{Profile, Setting};
 

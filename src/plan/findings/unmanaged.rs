@@ -1,10 +1,12 @@
 //! Findings for a gateway that has no policy: its HPA, its budgets and its pod template, as they stand.
 
-use super::shutdown::{Hook, Shutdown};
-use super::{Code, Finding, Object, budget, review};
+use super::review;
 use crate::api::autoscaler::{Autoscaler, HpaMetric, HpaSource};
 use crate::api::budget::Budget;
 use crate::api::workload::{Container, GRACE_FIELD, REPLICAS_FIELD, Resources, Workload};
+use crate::plan::objects::budget;
+use crate::plan::objects::shutdown::{Hook, Shutdown};
+use crate::plan::{Code, Finding, Object};
 use crate::policy::Drain;
 use crate::policy::amount::{display, quantity};
 use crate::policy::profile::Profile;
@@ -181,7 +183,7 @@ impl Gateway<'_> {
             let message = format!("{target} has no {lack}, so its replicas (up to {most}) may share a node or a zone");
             let fix = format!(
                 "add topologySpreadConstraints with maxSkew: 1 for {} and for hosts",
-                super::template::ZONE_KEY
+                crate::plan::objects::template::ZONE_KEY
             );
             findings.push(Code::NoSpread.finding(message, fix).at(Object::Target, "spec.template.spec"));
         }

@@ -1,8 +1,8 @@
 //! Taking over an HPA or a budget that another tool made.
 
-use super::{Code, Finding};
 use crate::api::kind::Kind;
 use crate::api::meta::Meta;
+use crate::plan::{Code, Finding};
 use crate::policy::Policy;
 
 /// The field managers from which a child was taken over.

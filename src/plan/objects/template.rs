@@ -5,11 +5,12 @@ use serde_json::{Map, Value, json};
 
 use super::additions::{Additions, Grace, Sleep, applier};
 use super::shutdown::Shutdown;
-use super::{Code, Finding, Plan, Snapshot, Write, sidecar};
+use super::sidecar;
 use crate::api::kind::Kind;
 use crate::api::spec::TargetKind;
 use crate::api::status::OwnerNotes;
 use crate::api::workload::{Constraint, GRACE_FIELD, TEMPLATE_FIELD, Workload};
+use crate::plan::{Code, Finding, Plan, Snapshot, Write};
 use crate::policy::fit::most_unavailable;
 use crate::policy::{Policy, Spread};
 

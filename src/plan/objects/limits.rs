@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::write::Child;
-use super::{Code, Plan, Snapshot};
 use crate::api::kind::Kind;
+use crate::plan::{Code, Plan, Snapshot};
 use crate::policy::Policy;
 use crate::policy::profile::Limits;
 

@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 use rust_decimal::Decimal;
 
-use super::contributors::{Bound, Contributors, Hold};
-use super::{Code, Finding, Snapshot};
 use crate::api::autoscaler::Autoscaler;
 use crate::api::record::{MetricReading, Reason, ReasonKind};
 use crate::load::{Basis, Estimate, Reading, Stall};
+use crate::plan::contributors::{Bound, Contributors, Hold};
+use crate::plan::{Code, Finding, Snapshot};
 use crate::policy::Policy;
 use crate::policy::amount::display;
 use crate::policy::metric::{Metric, Target};

@@ -2,8 +2,8 @@
 
 use super::additions::Sleep;
 use super::shutdown::{Hook, Shutdown, settings_text};
-use super::{Code, Finding, Snapshot};
 use crate::api::workload::{Container, MESH_PROXY};
+use crate::plan::{Code, Finding, Snapshot};
 use crate::policy::profile::Profile;
 use crate::policy::{Drain, Policy};
 

@@ -2,8 +2,8 @@
 
 use rust_decimal::Decimal;
 
-use super::pace::{proposal, within_tolerance};
 use crate::load::{Basis, Estimate, PodCounts, Sample, Surge};
+use crate::plan::envelope::pace::{proposal, within_tolerance};
 use crate::policy::amount::needs;
 
 impl Sample {

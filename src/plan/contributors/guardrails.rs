@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::contributors::{Contributors, Hold};
-use super::{Code, Finding};
 use crate::api::signal::Direction;
 use crate::load::{Readings, Unknown};
+use crate::plan::contributors::{Contributors, Hold};
+use crate::plan::{Code, Finding};
 use crate::policy::guardrail::Guardrail;
 use crate::policy::probe::SignalId;
 use crate::policy::time::{after, whole_seconds};

@@ -4,10 +4,10 @@ use serde_json::json;
 
 use super::adoption::{adoption, can_adopt, contender, contested};
 use super::write::{Child, stored_selector};
-use super::{Code, Finding, Object, Plan, Snapshot, Write};
 use crate::api::budget::{Budget, BudgetSpec, MAX_UNAVAILABLE_FIELD, MIN_AVAILABLE_FIELD};
 use crate::api::kind::Kind;
 use crate::api::workload::Workload;
+use crate::plan::{Code, Finding, Object, Plan, Snapshot, Write};
 use crate::policy::Policy;
 use crate::policy::quota::Share;
 

@@ -2,10 +2,10 @@
 
 use jiff::Timestamp;
 
-use super::Snapshot;
-use super::contributors::{Bound, Contributors};
 use super::demand::sample;
 use crate::api::record::{Reason, ReasonKind};
+use crate::plan::Snapshot;
+use crate::plan::contributors::{Bound, Contributors};
 use crate::policy::Policy;
 use crate::policy::time::after;
 

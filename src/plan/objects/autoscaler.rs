@@ -3,9 +3,7 @@
 use serde_json::json;
 
 use super::adoption::{adoption, can_adopt, contender, contested};
-use super::envelope::{ENVELOPE_ANNOTATION, Envelope, Reasons};
 use super::write::{Child, stored_selector};
-use super::{Code, Finding, Plan, Snapshot};
 use crate::api::Amount;
 use crate::api::autoscaler::{
     Autoscaler, AutoscalerSpec, HpaMetric, HpaSource, Level, MetricIdentifier, SPEC_FIELDS, ScaleTarget,
@@ -14,6 +12,8 @@ use crate::api::behavior::{BehaviorSpec, Select};
 use crate::api::kind::Kind;
 use crate::api::metric::{DescribedObject, NamedSource};
 use crate::api::workload::Workload;
+use crate::plan::envelope::{ENVELOPE_ANNOTATION, Envelope, Reasons};
+use crate::plan::{Code, Finding, Plan, Snapshot};
 use crate::policy::Policy;
 use crate::policy::amount::canonical;
 use crate::policy::metric::{Source, Target};

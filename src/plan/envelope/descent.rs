@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::contributors::{Bound, Contributors, Urgency};
 use super::pace::{Steps, Wishes};
 use crate::api::autoscaler::Autoscaler;
 use crate::api::record::{Reason, ReasonKind};
+use crate::plan::contributors::{Bound, Contributors, Urgency};
 use crate::policy::behavior::Rules;
 use crate::policy::time::{after, whole_seconds};
 

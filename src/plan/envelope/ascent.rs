@@ -2,10 +2,10 @@
 
 use jiff::Timestamp;
 
-use super::contributors::Bound;
-use super::demand::{Demand, Proposal};
 use super::pace::{Steps, Wishes};
 use crate::api::record::ReasonKind;
+use crate::plan::contributors::Bound;
+use crate::plan::contributors::demand::{Demand, Proposal};
 use crate::policy::behavior::Behavior;
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -2,10 +2,10 @@
 
 use rust_decimal::Decimal;
 
-use super::contributors::{Contributors, count};
-use super::{Code, Finding, Object, Snapshot};
 use crate::api::record::ReasonKind;
 use crate::api::workload::{Container, REPLICAS_FIELD, Workload};
+use crate::plan::contributors::{Contributors, count};
+use crate::plan::{Code, Finding, Object, Snapshot};
 use crate::policy::Policy;
 use crate::policy::amount::{canonical, display, quantity};
 use crate::policy::fit::max_surge;

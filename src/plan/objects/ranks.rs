@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::{Code, Plan, Snapshot, Write};
 use crate::api::kind::Kind;
 use crate::api::pod::{DELETION_COST, Pod, RANKED_ANNOTATION};
+use crate::plan::{Code, Plan, Snapshot, Write};
 use crate::policy::Policy;
 
 pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {

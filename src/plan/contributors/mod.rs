@@ -1,14 +1,20 @@
 //! What each part of a policy asks of the envelope.
 
+pub mod demand;
+pub mod guardrails;
+mod sample;
+pub mod zero;
+
 use std::cmp::Reverse;
 
 use jiff::Timestamp;
 
-use super::Snapshot;
 use crate::api::pod::Pod;
 use crate::api::record::{Reason, ReasonKind};
 use crate::api::spec::TargetKind;
 use crate::api::workload::Workload;
+use crate::plan::Snapshot;
+use crate::plan::shares::Allowance;
 use crate::policy::Policy;
 use crate::policy::fit::max_surge;
 use crate::policy::intervention::Override;
@@ -197,19 +203,6 @@ pub fn extra_pods(pods: &[Pod], target: &Workload) -> u32 {
 
 pub fn count(pods: &[Pod], matches: impl Fn(&Pod) -> bool) -> u32 {
     u32::try_from(pods.iter().filter(|pod| matches(pod)).count()).unwrap_or(u32::MAX)
-}
-
-/// What a `DownstreamQuota` allows a policy now.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Allowance {
-    pub replicas: u32,
-    pub detail: String,
-}
-
-impl Allowance {
-    pub fn share(replicas: u32, quota: &str) -> Self {
-        Self { replicas, detail: format!("its share of DownstreamQuota {quota}") }
-    }
 }
 
 fn shared_ceiling(quota: &Quota, allowance: &Allowance) -> Bound {

@@ -1,0 +1,4 @@
+//! Findings that change nothing: about a policy and its target, or about a gateway that has no policy.
+
+pub mod review;
+pub mod unmanaged;

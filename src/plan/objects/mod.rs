@@ -1,0 +1,12 @@
+//! What a policy writes: its HPA, budget and limits, and its additions to the pod template.
+
+pub mod additions;
+pub mod adoption;
+pub mod autoscaler;
+pub mod budget;
+pub mod limits;
+pub mod ranks;
+pub mod shutdown;
+pub mod sidecar;
+pub mod template;
+pub mod write;
