@@ -1116,6 +1116,13 @@ spec:
                       - time
                       type: object
                     type: array
+                  grants:
+                    additionalProperties:
+                      format: int32
+                      minimum: 0
+                      type: integer
+                    description: The last ceiling that each DownstreamQuota granted.
+                    type: object
                   owner:
                     description: What is known of the target's owner.
                     properties:

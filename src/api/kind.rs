@@ -4,7 +4,7 @@ use kube::core::{ApiResource, GroupVersionKind};
 
 use super::spec::TargetKind;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
     Policy,
     Record,

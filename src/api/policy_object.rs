@@ -24,6 +24,8 @@ pub struct PolicyObject {
     /// JSON.
     pub spec: String,
     pub status: Arc<PolicyStatus>,
+    /// The paths of the status fields that could not be read.
+    pub unreadable: Vec<String>,
 }
 
 impl PolicyObject {
@@ -47,6 +49,7 @@ impl PolicyObject {
             finalizers: object.metadata.finalizers.clone().unwrap_or_default(),
             spec: spec.to_string(),
             status: Arc::new(decode(object.data["status"].clone()).unwrap_or_else(|_| unseen())),
+            unreadable: Vec::new(),
         }
     }
 }

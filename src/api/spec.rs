@@ -104,11 +104,15 @@ pub struct TargetRef {
     pub name: String,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum TargetKind {
     #[default]
     Deployment,
     StatefulSet,
+}
+
+impl TargetKind {
+    pub const ALL: [Self; 2] = [Self::Deployment, Self::StatefulSet];
 }
 
 impl std::fmt::Display for TargetKind {

@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use kube::core::DynamicObject;
+use kube::core::{DynamicObject, Selector};
 use serde::{Deserialize, Serialize};
 
 use super::declared::Declared;
@@ -233,6 +233,11 @@ impl Workload {
             pod: spec.template.spec,
             status,
         })
+    }
+
+    /// As a request takes it.
+    pub fn pod_selector(&self) -> String {
+        Selector::try_from(self.selector.clone()).map(|selector| selector.to_string()).unwrap_or_default()
     }
 
     pub fn grace_seconds(&self) -> u32 {

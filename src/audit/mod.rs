@@ -4,6 +4,7 @@ mod decision;
 pub mod explain;
 pub mod flapping;
 pub mod readings;
+pub mod report;
 #[cfg(test)]
 mod tests;
 mod trail;

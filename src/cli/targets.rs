@@ -148,7 +148,8 @@ impl<'a> Inventory<'a> {
             }
             "PodDisruptionBudget" => home.budgets.push(Placed { document, item: Budget::read(object).map_err(one)? }),
             kind => {
-                let target_kind = if kind == "Deployment" { TargetKind::Deployment } else { TargetKind::StatefulSet };
+                let target_kind =
+                    TargetKind::ALL.into_iter().find(|known| known.to_string() == kind).unwrap_or_default();
                 let item = Workload::read(target_kind, object).map_err(one)?;
                 home.workloads.insert((kind.into(), item.meta.name.clone()), Placed { document, item });
             }

@@ -29,10 +29,6 @@ pub struct Specs {
     changed_by: Option<String>,
 }
 
-pub fn parse(name: &str, spec: &str) -> Parsed {
-    Policy::read(name, serde_json::from_str(spec).unwrap_or_default()).map(Arc::new)
-}
-
 impl Specs {
     /// The policy to plan from, and what is wrong with the current spec. A spec that is accepted is stored.
     pub(super) fn accept(
@@ -48,7 +44,7 @@ impl Specs {
             Some((_, current)) => current,
             None => {
                 self.changed_by = self.editor(object, now);
-                parse(&meta.name, &object.spec)
+                Policy::parse(&meta.name, &object.spec).map(Arc::new)
             }
         };
         let problems = match (&current, target) {
@@ -71,7 +67,8 @@ impl Specs {
                 self.last_valid = Some(policy.clone());
             }
             _ if self.last_valid.is_none() => {
-                self.last_valid = stored.spec.as_ref().and_then(|spec| parse(&meta.name, spec).ok())
+                self.last_valid =
+                    stored.spec.as_ref().and_then(|spec| Policy::parse(&meta.name, spec).ok().map(Arc::new))
             }
             _ => {}
         }

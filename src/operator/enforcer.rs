@@ -6,8 +6,6 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::cluster::RequestError;
-use super::events::Event;
-use super::metrics::Usage;
 use super::pods::{PodWatch, Zones};
 use super::sharing::{Live, Sharing};
 use super::world::{Assignment, View};
@@ -17,13 +15,13 @@ use crate::api::pod::Pod;
 use crate::api::record::Evidence;
 use crate::api::status::Stored;
 use crate::api::workload::Workload;
+use crate::audit::report::Event;
+use crate::audit::report::Usage;
 use crate::audit::{Attribution, Trail};
 use crate::load::Readings;
-use crate::plan::contributors::count;
 use crate::plan::{self, Memory, Past, Plan, Snapshot, Timers, Write};
 use crate::policy::Policy;
 use crate::policy::intervention::{OVERRIDE_ANNOTATION, Override};
-use crate::policy::quota::Supply;
 use crate::policy::shared_quota::member_key;
 use crate::signals::Feed;
 
@@ -118,15 +116,11 @@ impl Enforcer {
             person: view.object.meta.annotation(OVERRIDE_ANNOTATION).map(Override::parse),
             has_finalizer: view.object.has_finalizer(),
             notes: stored.owner.clone(),
-            timers: Timers {
-                unknown_since: stored.unknown_since,
-                tripped: stored.tripped.clone(),
-                blind_from: stored.blind_from,
-            },
+            timers: Timers::read(stored),
             past: self.memory.as_ref().map_or(Past::Unknown, Past::Known),
         };
         let plan = plan::plan(policy, &snapshot, now);
-        shared.world().set_usage(assignment, usage(policy, &plan, &pods));
+        shared.world().set_usage(assignment, Usage::of(policy, &plan, &pods));
         // Readings wake the worker, but one that has stopped coming cannot.
         let staleness = self.feed.as_ref().and_then(|_| now.checked_add(PATIENCE).ok());
         self.wake = self.sharing.note(policy, &plan, now).into_iter().chain(staleness).min();
@@ -185,23 +179,5 @@ impl Enforcer {
             self.memory = Some(plan.memory.clone());
         }
         applied
-    }
-}
-
-fn usage(policy: &Policy, plan: &Plan, pods: &[Pod]) -> Usage {
-    let pods = count(pods, |pod| !pod.finished).into();
-    let inline = policy.quotas.iter().filter(|quota| matches!(quota.supply, Supply::Own(_)));
-    Usage {
-        holds_up: plan.envelope.holds_up,
-        holds_down: plan.envelope.holds_down,
-        quotas: inline
-            .map(|quota| (quota.name.clone(), quota.per_replica.saturating_mul(pods), quota.available()))
-            .collect(),
-        proposals: plan
-            .demand
-            .readings
-            .iter()
-            .filter_map(|reading| Some((reading.name.clone(), reading.proposal?)))
-            .collect(),
     }
 }

@@ -7,21 +7,10 @@ use super::cluster::Cluster;
 use super::world::Assignment;
 use crate::api::kind::Kind;
 use crate::api::{API_VERSION, MANAGER, POLICY_KIND};
+use crate::audit::report::Event;
 use crate::policy::time::whole_seconds;
 
 const MOST_BYTES: usize = 1024;
-
-pub struct Event {
-    pub warning: bool,
-    pub reason: String,
-    pub message: String,
-}
-
-impl Event {
-    pub fn normal(reason: &str, message: String) -> Self {
-        Self { warning: false, reason: reason.into(), message }
-    }
-}
 
 /// Best effort: the log, the status and the records hold the same facts.
 pub async fn publish(cluster: &Cluster, policy: &Assignment, events: Vec<Event>) {

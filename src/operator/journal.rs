@@ -5,12 +5,12 @@ use std::collections::VecDeque;
 use jiff::Timestamp;
 
 use super::cluster::{Cluster, Reply};
-use super::events::Event;
 use super::records::{Backlog, catch_up};
-use super::report::add_history;
 use super::world::Assignment;
 use crate::api::record::PolicyVersion;
 use crate::api::status::{Cursor, PolicyStatus};
+use crate::audit::report::Event;
+use crate::audit::report::add_history;
 use crate::audit::{Observation, Trail, flapping, history_line};
 
 /// With the worker's back-off, about 6 s.

@@ -23,17 +23,6 @@ pub struct Metrics {
     pub watch_errors: Counter,
 }
 
-/// What a policy's last plan knew, and its status does not show.
-#[derive(Default)]
-pub struct Usage {
-    pub holds_up: bool,
-    pub holds_down: bool,
-    /// The name, what is used, and what is available, of each inline quota.
-    pub quotas: Vec<(String, Decimal, Decimal)>,
-    /// The proposal of each metric that the operator reads.
-    pub proposals: Vec<(String, u32)>,
-}
-
 impl Default for Metrics {
     fn default() -> Self {
         let durations = Histogram::new([0.001, 0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0]);

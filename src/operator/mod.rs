@@ -16,7 +16,6 @@ pub mod pods;
 mod prune;
 mod quota_status;
 mod records;
-mod report;
 mod sharing;
 mod store;
 mod watch;

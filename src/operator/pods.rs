@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::StreamExt;
-use kube::core::Selector;
 use kube::runtime::watcher::Event;
 use tokio::sync::{Notify, watch};
 
@@ -22,13 +21,9 @@ pub struct PodWatch {
     _task: Task,
 }
 
-pub fn selector(target: &Workload) -> String {
-    Selector::try_from(target.selector.clone()).map(|selector| selector.to_string()).unwrap_or_default()
-}
-
 impl PodWatch {
     pub(super) fn start(shared: &Shared, target: &Workload, wake: Arc<Notify>) -> Self {
-        let mut events = super::watch::events(shared, Kind::Pod, &target.meta.namespace, &selector(target));
+        let mut events = super::watch::events(shared, Kind::Pod, &target.meta.namespace, &target.pod_selector());
         let (sender, pods) = watch::channel(None::<BTreeMap<String, Pod>>);
         let task = Task::spawn(async move {
             let mut listed = BTreeMap::new();

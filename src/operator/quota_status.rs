@@ -10,10 +10,10 @@ use serde_json::json;
 
 use super::Shared;
 use super::ledger::{Ledger, QuotaObject};
-use super::report::conditions;
 use crate::api::kind::Kind;
 use crate::api::shared_quota::{MemberStatus, QUOTA_KIND, QuotaStatus};
 use crate::api::{API_VERSION, drop_nulls};
+use crate::audit::report::conditions;
 use crate::plan::shares::{Claim, above_minimums, entitlements};
 
 /// Use changes with every pod.

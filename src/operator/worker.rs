@@ -12,7 +12,6 @@ use super::backoff::Backoff;
 use super::cluster::{Reply, RequestError};
 use super::enforcer::{Applied, Enforcer, PATIENCE};
 use super::journal::Journal;
-use super::report::{self, Outcome};
 use super::world::{Assignment, Source, View};
 use super::{Shared, events, finalizer};
 use crate::api::kind::Kind;
@@ -20,6 +19,7 @@ use crate::api::record::PolicyVersion;
 use crate::api::status::{OwnerNotes, PolicyStatus};
 use crate::api::{API_VERSION, POLICY_KIND, drop_nulls};
 use crate::audit::flapping;
+use crate::audit::report::{self, Outcome};
 use crate::plan::{self, Code, Plan};
 use crate::policy::Policy;
 use crate::policy::shared_quota::member_key;
@@ -109,7 +109,7 @@ impl Worker {
             },
         };
         let view = self.shared.world().view(&self.assignment)?;
-        let result = self.reconcile(view, &mut journal, &before, &mut status).await;
+        let result = self.reconcile(view, &mut journal, &mut status).await;
         self.journal = Some(journal);
         // Share the cache's copy where it is the same.
         let cached =
@@ -118,13 +118,7 @@ impl Worker {
         Some(result)
     }
 
-    async fn reconcile(
-        &mut self,
-        mut view: View,
-        journal: &mut Journal,
-        before: &PolicyStatus,
-        status: &mut PolicyStatus,
-    ) -> Reply<()> {
+    async fn reconcile(&mut self, mut view: View, journal: &mut Journal, status: &mut PolicyStatus) -> Reply<()> {
         self.wake = None;
         let now = Timestamp::now();
         let (object, target) = (view.object.clone(), view.target.clone());
@@ -145,7 +139,7 @@ impl Worker {
 
         let (policy, invalid) =
             self.specs.accept(&object, target.as_deref(), &self.shared.world().ledger, &mut status.stored, now);
-        let mut findings = Vec::from_iter(invalid);
+        let mut findings = Vec::from_iter(invalid.into_iter().chain(plan::unreadable_state(&object)));
         let (mut plan, mut applied) = (None, Applied::default());
         match (&policy, &target) {
             _ if object.meta.deleting => {}
@@ -197,18 +191,16 @@ impl Worker {
         if failure.as_ref().is_none_or(|failure| self.is_worth_reporting(failure)) {
             let hpa = view.autoscalers.iter().find(|hpa| hpa.meta.belongs_to(&object.meta.name));
             let observes_only = policy.map_or(object.observes_only, |policy| policy.observes_only);
-            status.replicas = target.map(|target| target.replicas);
-            // A policy that has a rival has no envelope to show.
-            report::set_envelope(status, plan.as_ref().filter(|_| is_enforced || observes_only));
-            report::set_stabilization(status, hpa.map(AsRef::as_ref), now);
-            events.extend(report::news(before, status, &findings));
-
-            let failure = failure.as_ref().map(ToString::to_string);
-            report::conclude(
-                status,
-                Outcome { generation: object.meta.generation, observes_only, findings, failure },
-                now,
-            );
+            let outcome = Outcome {
+                generation: object.meta.generation,
+                observes_only,
+                replicas: target.map(|target| target.replicas),
+                plan: plan.as_ref(),
+                hpa: hpa.map(AsRef::as_ref),
+                findings,
+                failure: failure.as_ref().map(ToString::to_string),
+            };
+            events.extend(report::report(status, outcome, now));
         }
         let saved = self.save(status).await;
         events.append(&mut applied.events);
@@ -253,8 +245,7 @@ impl Worker {
         }
         let applied = self.enforcer.apply(&self.shared, &self.assignment, view, &mut plan, &mut journal.trail).await;
         status.stored.owner = plan.notes.clone();
-        (status.stored.unknown_since, status.stored.tripped) = (plan.timers.unknown_since, plan.timers.tripped.clone());
-        status.stored.blind_from = plan.timers.blind_from;
+        plan.timers.store(&mut status.stored);
         Some((Some(plan), applied))
     }
 

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use crate::api::autoscaler::Autoscaler;
 use crate::api::record::ReasonKind;
+use crate::api::status::Stored;
 use crate::plan::contributors::Contributors;
 use crate::plan::contributors::demand::Demand;
 use crate::plan::contributors::guardrails::{self, Since};
@@ -30,6 +31,18 @@ pub struct Timers {
     pub unknown_since: Option<Timestamp>,
     pub tripped: Since,
     pub blind_from: Option<u32>,
+}
+
+impl Timers {
+    pub fn read(stored: &Stored) -> Self {
+        Self { unknown_since: stored.unknown_since, tripped: stored.tripped.clone(), blind_from: stored.blind_from }
+    }
+
+    pub fn store(&self, stored: &mut Stored) {
+        stored.unknown_since = self.unknown_since;
+        stored.tripped.clone_from(&self.tripped);
+        stored.blind_from = self.blind_from;
+    }
 }
 
 /// The part of a plan that says how many replicas there may be.

@@ -28,13 +28,13 @@ macro_rules! codes {
 
 codes! {
     Error: InvalidSpec, TargetNotFound, TargetClaimed, HpaConflict, AdoptionContested, NameTaken, PdbBlocksEviction,
-        MultiplePdbs;
+        MultiplePdbs, WriteRefused;
     Warning: FloorAboveCeiling, QuotaExceeded, TargetAtZero, MetricUnavailable, MeasuredWithDiffers, Flapping,
         RecordsNotWritten, TemplateLacks, TemplateFieldOwned, TemplateReverted, HookTooShort, SleepCapped,
         DrainLimitTooShort, NoReadinessProbe, WeakReadinessProbe, MissingResourceRequest, ReplicasInGit,
         TargetHasController, LimitNotExpressible, ZonesUnknown, GuardrailHasNoData, InvalidOverride, ScalesToZero,
         QuotaNotFound, RolloutUnsafe, BodyLimitBuffers, SidecarExitsEarly, HpaFrozen, PodsSilent, NoFallback,
-        InflightLags;
+        InflightLags, MinimumDoesNotFit, StateUnreadable;
     Info: ExistingPdb, DrainLimitUnknown, HookWaitUnknown, WouldChange, NoHpaMetric;
 
     // Only `check` gives these.

@@ -23,6 +23,7 @@ pub use self::decision::{Decision, Memory, Timers, decide};
 use self::envelope::Envelope;
 pub use self::finding::{Code, Finding, Object, Severity};
 use self::findings::review;
+pub use self::findings::state::unreadable_state;
 use self::objects::write::Child;
 pub use self::objects::write::Write;
 use self::objects::{autoscaler, budget, limits, ranks, template};

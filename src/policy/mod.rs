@@ -78,6 +78,12 @@ impl Policy {
         Checker::run(&SPEC_SCHEMA, spec, |spec, checker| Self::validate(name, spec, checker))
     }
 
+    /// The same, for a spec that is kept as JSON.
+    pub fn parse(name: &str, json: &str) -> Result<Self, Vec<Problem>> {
+        let spec = serde_json::from_str(json).map_err(|error| vec![Problem::new("spec", error.to_string())])?;
+        Self::read(name, spec)
+    }
+
     fn validate(name: &str, spec: &PolicySpec, checker: &mut Checker) -> Self {
         let bounds = Bounds { min: spec.bounds.min_replicas, max: spec.bounds.max_replicas };
         if bounds.min > bounds.max {

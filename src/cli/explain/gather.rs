@@ -16,11 +16,10 @@ use crate::api::workload::Workload;
 use crate::audit::explain::Troubles;
 use crate::cli::connection::Connection;
 use crate::cli::{Outcome, output};
-use crate::operator::accepted;
 use crate::operator::cluster::Reply;
-use crate::operator::pods::selector;
 use crate::plan::objects::autoscaler::scales;
 use crate::plan::shares::Allowance;
+use crate::policy::Policy;
 use crate::policy::shared_quota::member_key;
 
 pub struct Gathered {
@@ -93,7 +92,7 @@ pub async fn gather(connection: &Connection, name: &str) -> Outcome<Gathered> {
         creation_error = last_warning(connection, &target.meta.uid, "FailedCreate").await;
     }
 
-    let objects = list_or_warn(connection, Kind::Pod, ListParams::default().labels(&selector(&target))).await;
+    let objects = list_or_warn(connection, Kind::Pod, ListParams::default().labels(&target.pod_selector())).await;
     let pods: Vec<Pod> = objects.iter().map(Pod::read).collect();
     let mut troubles = Troubles { creation_error, metric_error, ..Troubles::default() };
     for (pod, object) in pods.iter().zip(&objects).filter(|(pod, _)| pod.is_active() && !pod.ready) {
@@ -107,7 +106,7 @@ pub async fn gather(connection: &Connection, name: &str) -> Outcome<Gathered> {
 }
 
 async fn allowances(connection: &Connection, object: &PolicyObject) -> BTreeMap<String, Allowance> {
-    let policy = object.status.stored.spec.as_ref().and_then(|spec| accepted::parse(&object.meta.name, spec).ok());
+    let policy = object.status.stored.spec.as_ref().and_then(|spec| Policy::parse(&object.meta.name, spec).ok());
     let (member, mut allowances) = (member_key(&object.meta.namespace, &object.meta.name), BTreeMap::new());
     for (_, name) in policy.iter().flat_map(|policy| policy.shared_quotas()) {
         let quota = connection.cluster.objects(Kind::SharedQuota, "").get(name).await.ok().flatten();

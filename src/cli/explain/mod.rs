@@ -8,10 +8,10 @@ use super::{Outcome, connection, output};
 use crate::api::record::{MetricReading, Reason, ReasonKind};
 use crate::audit::explain::{Answer, Situation, answers};
 use crate::audit::readings::readings;
-use crate::operator::accepted;
 use crate::plan::Snapshot;
 use crate::plan::contributors::{Bound, Contributors};
 use crate::plan::envelope::Reasons;
+use crate::policy::Policy;
 use crate::policy::intervention::{OVERRIDE_ANNOTATION, Override};
 
 #[derive(clap::Args)]
@@ -84,7 +84,7 @@ fn explain(gathered: &Gathered, now: Timestamp) -> Explanation {
     let Gathered { object, target, hpa, pods, troubles, allowances, last_record } = gathered;
     let person = object.meta.annotation(OVERRIDE_ANNOTATION).map(Override::parse);
     let (status, target, hpa) = (&object.status, target.as_ref(), hpa.as_ref());
-    let in_force = accepted::parse(&object.meta.name, status.stored.spec.as_ref().unwrap_or(&object.spec)).ok();
+    let in_force = Policy::parse(&object.meta.name, status.stored.spec.as_ref().unwrap_or(&object.spec)).ok();
     let wanted = in_force.as_ref().zip(target).map(|(policy, target)| {
         Contributors::gather(policy, &Snapshot { pods, allowances, person, ..Snapshot::of(target) }, now)
     });

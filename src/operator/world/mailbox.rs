@@ -12,7 +12,7 @@ use crate::api::budget::Budget;
 use crate::api::meta::Meta;
 use crate::api::policy_object::PolicyObject;
 use crate::audit::Observation;
-use crate::operator::metrics::Usage;
+use crate::audit::report::Usage;
 use crate::operator::store::{Cached, key};
 use crate::policy::shared_quota::member_key;
 

@@ -1,4 +1,5 @@
 //! Findings that change nothing: about a policy and its target, or about a gateway that has no policy.
 
 pub mod review;
+pub mod state;
 pub mod unmanaged;

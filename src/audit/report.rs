@@ -1,23 +1,44 @@
 //! Turns the outcome of a reconcile into a status. The same outcome gives the same status, so rest means no writes.
 
 use jiff::Timestamp;
+use rust_decimal::Decimal;
 
-use super::events::Event;
 use crate::api::autoscaler::Autoscaler;
+use crate::api::pod::Pod;
 use crate::api::record::RecordSpec;
 use crate::api::status::{Condition, PolicyStatus};
 use crate::audit::history_line;
+use crate::plan::contributors::count;
 use crate::plan::{Code, Finding, Plan, Severity};
+use crate::policy::Policy;
+use crate::policy::quota::Supply;
 use crate::policy::time::{after, whole_seconds};
 
 const HISTORY_LENGTH: usize = 20;
 
-pub struct Outcome {
+pub struct Outcome<'a> {
     pub generation: i64,
     pub observes_only: bool,
+    pub replicas: Option<u32>,
+    pub plan: Option<&'a Plan>,
+    /// The policy's own.
+    pub hpa: Option<&'a Autoscaler>,
+    /// The plan's and the operator's own.
     pub findings: Vec<Finding>,
     /// A request that keeps failing.
     pub failure: Option<String>,
+}
+
+/// Brings `status` up to date, and gives the Events that the change deserves.
+pub fn report(status: &mut PolicyStatus, outcome: Outcome, now: Timestamp) -> Vec<Event> {
+    let before = status.clone();
+    status.replicas = outcome.replicas;
+    // A policy that has a rival has no envelope to show.
+    set_envelope(status, outcome.plan.filter(|plan| plan.in_force || outcome.observes_only));
+    set_stabilization(status, outcome.hpa, now);
+    let events = news(&before, status, &outcome.findings);
+    conclude(status, outcome, now);
+    events
 }
 
 pub fn add_history(status: &mut PolicyStatus, record: &RecordSpec) {
@@ -25,7 +46,7 @@ pub fn add_history(status: &mut PolicyStatus, record: &RecordSpec) {
     status.history.truncate(HISTORY_LENGTH);
 }
 
-pub fn set_envelope(status: &mut PolicyStatus, plan: Option<&Plan>) {
+fn set_envelope(status: &mut PolicyStatus, plan: Option<&Plan>) {
     let envelope = plan.map(|plan| &plan.envelope);
     status.min_replicas = envelope.map(|envelope| envelope.floor.replicas);
     status.max_replicas = envelope.map(|envelope| envelope.ceiling.replicas);
@@ -36,7 +57,7 @@ pub fn set_envelope(status: &mut PolicyStatus, plan: Option<&Plan>) {
 }
 
 /// The HPA does not say when its window began, so this is counted from when it first said that it was waiting.
-pub fn set_stabilization(status: &mut PolicyStatus, hpa: Option<&Autoscaler>, now: Timestamp) {
+fn set_stabilization(status: &mut PolicyStatus, hpa: Option<&Autoscaler>, now: Timestamp) {
     let window = hpa.and_then(|hpa| match hpa.reason("AbleToScale") {
         "ScaleUpStabilized" => Some(hpa.window_seconds(true)),
         "ScaleDownStabilized" if hpa.status.current_replicas > hpa.spec.min_replicas => Some(hpa.window_seconds(false)),
@@ -48,7 +69,7 @@ pub fn set_stabilization(status: &mut PolicyStatus, hpa: Option<&Autoscaler>, no
     });
 }
 
-pub fn conclude(status: &mut PolicyStatus, mut outcome: Outcome, now: Timestamp) {
+fn conclude(status: &mut PolicyStatus, mut outcome: Outcome, now: Timestamp) {
     outcome.findings.sort_by_key(|finding| finding.code);
     // A rival is what a policy that only observes is there to look at.
     let stalls = |code: Code| code.stalls() && (!outcome.observes_only || code == Code::InvalidSpec);
@@ -94,7 +115,7 @@ pub fn conditions(
 }
 
 /// What has changed between two statuses that deserves an Event.
-pub fn news(old: &PolicyStatus, new: &PolicyStatus, findings: &[Finding]) -> Vec<Event> {
+fn news(old: &PolicyStatus, new: &PolicyStatus, findings: &[Finding]) -> Vec<Event> {
     let mut parts = Vec::new();
     let bounds = [
         ("floor", old.min_replicas, new.min_replicas, &new.floor),
@@ -118,4 +139,48 @@ pub fn news(old: &PolicyStatus, new: &PolicyStatus, findings: &[Finding]) -> Vec
         message: f.message.clone(),
     });
     envelope.into_iter().chain(errors).collect()
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    pub warning: bool,
+    pub reason: String,
+    pub message: String,
+}
+
+impl Event {
+    pub fn normal(reason: &str, message: String) -> Self {
+        Self { warning: false, reason: reason.into(), message }
+    }
+}
+
+/// What a policy's last plan knew, and its status does not show.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Usage {
+    pub holds_up: bool,
+    pub holds_down: bool,
+    /// The name, what is used, and what is available, of each inline quota.
+    pub quotas: Vec<(String, Decimal, Decimal)>,
+    /// The proposal of each metric that the operator reads.
+    pub proposals: Vec<(String, u32)>,
+}
+
+impl Usage {
+    pub fn of(policy: &Policy, plan: &Plan, pods: &[Pod]) -> Self {
+        let pods = count(pods, |pod| !pod.finished).into();
+        let inline = policy.quotas.iter().filter(|quota| matches!(quota.supply, Supply::Own(_)));
+        Self {
+            holds_up: plan.envelope.holds_up,
+            holds_down: plan.envelope.holds_down,
+            quotas: inline
+                .map(|quota| (quota.name.clone(), quota.per_replica.saturating_mul(pods), quota.available()))
+                .collect(),
+            proposals: plan
+                .demand
+                .readings
+                .iter()
+                .filter_map(|reading| Some((reading.name.clone(), reading.proposal?)))
+                .collect(),
+        }
+    }
 }
