@@ -15,11 +15,13 @@ pub mod metric;
 pub mod pod;
 pub mod policy_object;
 pub mod record;
+mod salvage;
 pub mod schema;
 pub mod shared_quota;
 pub mod signal;
 pub mod spec;
 pub mod status;
+pub mod stored;
 pub mod workload;
 
 use std::borrow::Cow;

@@ -40,7 +40,7 @@ impl PolicyObject {
 
     pub fn read(object: &DynamicObject) -> Self {
         let spec = &object.data["spec"];
-        let unseen = || PolicyStatus { observed_generation: -1, ..PolicyStatus::default() };
+        let (status, unreadable) = PolicyStatus::read(&object.data["status"]);
         Self {
             meta: Meta::read(&object.metadata, &[SPEC_FIELD, ANNOTATION_FIELD]),
             target_kind: decode(spec["targetRef"]["kind"].clone()).unwrap_or_default(),
@@ -48,8 +48,8 @@ impl PolicyObject {
             observes_only: spec["mode"] == "Observe",
             finalizers: object.metadata.finalizers.clone().unwrap_or_default(),
             spec: spec.to_string(),
-            status: Arc::new(decode(object.data["status"].clone()).unwrap_or_else(|_| unseen())),
-            unreadable: Vec::new(),
+            status: Arc::new(status),
+            unreadable,
         }
     }
 }

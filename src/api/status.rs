@@ -1,12 +1,12 @@
 //! A policy's status. Lists hold one-line strings, because `kubectl describe` runs lists of objects together.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::record::PolicyVersion;
+use super::salvage::salvage;
+pub use super::stored::{Cursor, Dip, OwnerNotes, Stored};
 
 /// What the operator decided, and why. The prose may change between releases; numbers, conditions and codes do not.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -65,76 +65,101 @@ pub struct Condition {
 }
 
 impl PolicyStatus {
+    /// In today's format, with the paths of the fields that could not be read. Each of those costs only itself.
+    pub fn read(status: &Value) -> (Self, Vec<String>) {
+        if status.is_null() {
+            return (Self { observed_generation: -1, ..Self::default() }, Vec::new());
+        }
+        let (mut read, unreadable) = salvage::<Self>("status", status.clone());
+        read.stored.migrate(status["stored"]["format"].is_null(), read.max_replicas);
+        (read, unreadable)
+    }
+
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.kind == kind)
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Stored {
-    /// The last valid spec, as JSON. It stays in force while the current one is invalid.
-    pub spec: Option<String>,
-    /// Where that spec came from.
-    pub version: Option<PolicyVersion>,
-    /// Where the chain of ScalingRecords ends.
-    pub trail: Option<Cursor>,
-    /// Recent scale-downs that metrics soon undid.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub dips: Vec<Dip>,
-    /// What is known of the target's owner.
-    pub owner: OwnerNotes,
-    /// Since when a metric has been unknown, for the fallback.
-    #[schemars(with = "Option<String>")]
-    pub unknown_since: Option<Timestamp>,
-    /// The count at which every pod began to stall. Blind growth stops at twice that.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub blind_from: Option<u32>,
-    /// Since when each guardrail has been tripped.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    #[schemars(with = "BTreeMap<String, String>")]
-    pub tripped: BTreeMap<String, Timestamp>,
-    /// The last ceiling that each DownstreamQuota granted.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub grants: BTreeMap<String, u32>,
-}
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Cursor {
-    /// How many records were written.
-    pub sequence: u32,
-    /// The target that they describe.
-    pub target_uid: String,
-    /// Its generation at the last record.
-    pub target_generation: i64,
-    /// Its count after the last record.
-    pub replicas: u32,
-    /// The time of the last record.
-    #[schemars(with = "String")]
-    pub time: Timestamp,
-}
+    use super::*;
+    use crate::api::drop_nulls;
+    use crate::api::stored::FORMAT;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Dip {
-    /// When the count went back up.
-    #[schemars(with = "String")]
-    pub time: Timestamp,
-    /// How long it had been down.
-    pub seconds: u32,
-}
+    fn released() -> Value {
+        let policies = include_str!("../../e2e/fixtures/released/0.1/gatewayscalingpolicies.json");
+        serde_json::from_str::<Value>(policies).unwrap()[0]["status"].take()
+    }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-pub struct OwnerNotes {
-    /// The target that these notes are about.
-    pub target_uid: Option<String>,
-    /// The spread and drain settings that templateWrites counts.
-    pub template_settings: Option<String>,
-    /// How often those were written to the pod template.
-    pub template_writes: Option<u32>,
-    /// The field manager that deploys spec.replicas, and the time of that deploy.
-    pub replicas_deployed_by: Option<String>,
-    /// Pods may carry deletion costs that the operator set.
-    pub pods_ranked: Option<bool>,
+    fn written(status: &PolicyStatus) -> Value {
+        let mut value = json!(status);
+        drop_nulls(&mut value);
+        value
+    }
+
+    #[test]
+    fn the_unversioned_release_is_migrated_whole() {
+        let (status, unreadable) = PolicyStatus::read(&released());
+        let mut expected = released();
+        expected["stored"]["format"] = json!(FORMAT);
+        expected["stored"]["grants"] = json!({"released-0-1": 20});
+        assert_eq!((written(&status), unreadable), (expected, vec![]));
+    }
+
+    #[test]
+    fn a_status_that_an_older_crd_has_pruned_reads_the_same() {
+        let (status, _) = PolicyStatus::read(&released());
+        let mut pruned = written(&status);
+        pruned["stored"].as_object_mut().unwrap().retain(|field, _| released()["stored"].get(field).is_some());
+        assert_eq!(PolicyStatus::read(&pruned).0, status);
+    }
+
+    #[test]
+    fn todays_format_is_not_migrated_again() {
+        let mut status = released();
+        status["stored"]["format"] = json!(FORMAT);
+        assert_eq!(written(&PolicyStatus::read(&status).0), status);
+    }
+
+    #[test]
+    fn an_unreadable_field_costs_only_itself() {
+        let sound = written(&PolicyStatus::read(&released()).0);
+        let mut status = sound.clone();
+        status["stored"]["unknownSince"] = json!("yesterday");
+        status["stored"]["owner"]["podsRanked"] = json!(7);
+        status["stored"]["tripped"] = json!({"p99.slow": "noon"});
+        status["stabilizedUntil"] = json!([]);
+        let (read, unreadable) = PolicyStatus::read(&status);
+        assert_eq!(written(&read), sound);
+        let fields = ["stabilizedUntil", "stored.owner.podsRanked", "stored.tripped.p99.slow", "stored.unknownSince"];
+        assert_eq!(unreadable, fields.map(|field| format!("status.{field}")));
+    }
+
+    #[test]
+    fn a_value_that_cannot_do_without_the_unreadable_part_goes_whole() {
+        let mut status = released();
+        status["stored"]["trail"]["time"] = json!("noon");
+        let (read, unreadable) = PolicyStatus::read(&status);
+        assert_eq!((read.stored.trail, read.history.len()), (None, 3));
+        assert_eq!(unreadable, ["status.stored.trail"]);
+        assert_eq!(PolicyStatus::read(&json!("gone")).1, ["status"]);
+    }
+
+    #[test]
+    fn a_long_list_of_unreadable_entries_goes_whole() {
+        let mut status = released();
+        status["stored"]["dips"] = json!(vec![json!({"time": "noon", "seconds": 1}); 5000]);
+        let (read, unreadable) = PolicyStatus::read(&status);
+        assert_eq!((read, unreadable), (PolicyStatus::read(&released()).0, vec!["status.stored.dips".into()]));
+    }
+
+    #[test]
+    fn what_a_later_format_adds_is_written_back() {
+        let mut status = released();
+        status["stored"]["format"] = json!(FORMAT + 1);
+        status["stored"]["novelty"] = json!({"count": 3});
+        assert_eq!(written(&PolicyStatus::read(&status).0), status);
+    }
 }

@@ -131,8 +131,9 @@ fn news(old: &PolicyStatus, new: &PolicyStatus, findings: &[Finding]) -> Vec<Eve
         old.holds.iter().filter(|hold| !new.holds.contains(hold)).map(|hold| format!("no longer holding {hold}")),
     );
     let envelope = (!parts.is_empty()).then(|| Event::normal("EnvelopeChanged", parts.join("; ")));
-    let is_new =
-        |finding: &&Finding| finding.code.severity() == Severity::Error && !old.findings.contains(&finding.to_string());
+    // The next write of the status may remove an unreadable field, and with it the finding.
+    let is_grave = |code: Code| code.severity() == Severity::Error || code == Code::StateUnreadable;
+    let is_new = |finding: &&Finding| is_grave(finding.code) && !old.findings.contains(&finding.to_string());
     let errors = findings.iter().filter(is_new).map(|f| Event {
         warning: true,
         reason: f.code.to_string(),

@@ -1,0 +1,128 @@
+//! All that the operator must remember of a policy across a restart.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::record::PolicyVersion;
+
+/// A later format may add fields, but gives no old one a new meaning, so that an operator can be rolled back.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Stored {
+    /// The version of these notes. Absent from those of the first release.
+    pub format: u32,
+    /// The last valid spec, as JSON. It stays in force while the current one is invalid.
+    pub spec: Option<String>,
+    /// Where that spec came from.
+    pub version: Option<PolicyVersion>,
+    /// Where the chain of ScalingRecords ends.
+    pub trail: Option<Cursor>,
+    /// Recent scale-downs that metrics soon undid.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dips: Vec<Dip>,
+    /// What is known of the target's owner.
+    pub owner: OwnerNotes,
+    /// Since when a metric has been unknown, for the fallback.
+    #[schemars(with = "Option<String>")]
+    pub unknown_since: Option<Timestamp>,
+    /// The count at which every pod began to stall. Blind growth stops at twice that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blind_from: Option<u32>,
+    /// Since when each guardrail has been tripped.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub tripped: BTreeMap<String, Timestamp>,
+    /// The last ceiling that each DownstreamQuota granted.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub grants: BTreeMap<String, u32>,
+    /// The fields of a later format, kept for the operator that wrote them.
+    #[serde(flatten)]
+    #[schemars(skip)]
+    pub later: Map<String, Value>,
+}
+
+impl Default for Stored {
+    fn default() -> Self {
+        Self {
+            format: FORMAT,
+            spec: None,
+            version: None,
+            trail: None,
+            dips: Vec::new(),
+            owner: OwnerNotes::default(),
+            unknown_since: None,
+            blind_from: None,
+            tripped: BTreeMap::new(),
+            grants: BTreeMap::new(),
+            later: Map::new(),
+        }
+    }
+}
+
+impl Stored {
+    /// Brings what was just read up to today's format. `ceiling` is the one that the status shows.
+    ///
+    /// An older CRD prunes `format`, so this may meet its own result, and must then change nothing.
+    pub(super) fn migrate(&mut self, is_unversioned: bool, ceiling: Option<u32>) {
+        if self.format > FORMAT {
+            return;
+        }
+        (self.format, self.later) = (FORMAT, Map::new());
+        // The first release stored no grants. The ceiling that it held was within each of them.
+        if let Some(ceiling) = ceiling.filter(|_| is_unversioned && self.grants.is_empty()) {
+            self.grants = self.shared_quotas().into_iter().map(|quota| (quota, ceiling)).collect();
+        }
+    }
+
+    fn shared_quotas(&self) -> Vec<String> {
+        let spec: Value = self.spec.as_ref().and_then(|spec| serde_json::from_str(spec).ok()).unwrap_or_default();
+        let quotas = spec["quotas"].as_array().into_iter().flatten();
+        quotas.filter_map(|quota| Some(quota["shared"].as_str()?.into())).collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Cursor {
+    /// How many records were written.
+    pub sequence: u32,
+    /// The target that they describe.
+    pub target_uid: String,
+    /// Its generation at the last record.
+    pub target_generation: i64,
+    /// Its count after the last record.
+    pub replicas: u32,
+    /// The time of the last record.
+    #[schemars(with = "String")]
+    pub time: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Dip {
+    /// When the count went back up.
+    #[schemars(with = "String")]
+    pub time: Timestamp,
+    /// How long it had been down.
+    pub seconds: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct OwnerNotes {
+    /// The target that these notes are about.
+    pub target_uid: Option<String>,
+    /// The spread and drain settings that templateWrites counts.
+    pub template_settings: Option<String>,
+    /// How often those were written to the pod template.
+    pub template_writes: Option<u32>,
+    /// The field manager that deploys spec.replicas, and the time of that deploy.
+    pub replicas_deployed_by: Option<String>,
+    /// Pods may carry deletion costs that the operator set.
+    pub pods_ranked: Option<bool>,
+}
