@@ -143,7 +143,7 @@ pub struct Exec {
     pub command: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sleep {
     pub seconds: u32,
 }

@@ -45,7 +45,8 @@ pub fn run(args: &Args, flags: &connection::Flags) -> Outcome {
                 let line = format!("{}: {finding}", concerned.place_of(&path));
                 if finding.code.stalls() && !policy.observes_only { problems.push(line) } else { output::warn(&line) }
             }
-            objects.extend(plan.objects);
+            // As values, whose keys are sorted.
+            objects.extend(plan.objects.iter().map(|object| json!(object)));
         }
     }
     if policies == 0 {

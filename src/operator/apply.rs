@@ -1,7 +1,7 @@
 //! Carries out one write of a plan.
 
 use kube::api::Patch;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Shared;
 use super::cluster::{Reply, RequestError};
@@ -16,15 +16,12 @@ pub async fn write(shared: &Shared, target: &Workload, write: &Write) -> Reply<(
     let (target_kind, target_name) = (Kind::from(target.kind), target.meta.name.as_str());
     let (kind, reply) = match write {
         Write::Apply { kind, name, uid, manifest } => {
-            let mut manifest = manifest.clone();
             if uid.is_none()
                 && let Some(existing) = objects(*kind).get(name).await?
             {
                 // The cache may not show it yet, and never shows a ConfigMap of someone else's.
                 let label = existing.metadata.labels.as_ref().and_then(|labels| labels.get(POLICY_LABEL));
-                let is_ours = label.is_some_and(|label| {
-                    manifest.pointer("/metadata/labels").is_some_and(|l| l[POLICY_LABEL] == *label)
-                });
+                let is_ours = label == Some(&manifest.policy);
                 if !is_ours || *kind != Kind::ConfigMap {
                     return Err(RequestError {
                         code: Some(409),
@@ -32,16 +29,13 @@ pub async fn write(shared: &Shared, target: &Workload, write: &Write) -> Reply<(
                     });
                 }
             }
-            if let (Some(uid), Some(Value::Object(metadata))) = (uid, manifest.get_mut("metadata")) {
-                metadata.insert("uid".into(), json!(uid));
-            }
-            (*kind, objects(*kind).patch(name, Patch::Apply(&manifest)).await?)
+            (*kind, objects(*kind).patch(name, Patch::Apply(&json!(manifest))).await?)
         }
-        Write::Merge { kind, name, patch } => (*kind, objects(*kind).patch(name, Patch::Merge(patch)).await?),
+        Write::Merge { kind, name, patch } => (*kind, objects(*kind).patch(name, Patch::Merge(&json!(patch))).await?),
         Write::Delete { kind, name, uid } => return objects(*kind).delete(name, uid).await,
         Write::Scale { from, to, .. } => return scale(shared, target, *from, *to).await,
         Write::Template { patch, .. } => {
-            (target_kind, objects(target_kind).patch(target_name, Patch::Strategic(patch)).await?)
+            (target_kind, objects(target_kind).patch(target_name, Patch::Strategic(&json!(patch))).await?)
         }
         Write::Disown => {
             let Some(mut metadata) = objects(target_kind).get(target_name).await?.map(|live| live.metadata) else {

@@ -15,7 +15,6 @@ mod tests;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use serde_json::Value;
 
 use self::contributors::Contributors;
 use self::contributors::demand::Demand;
@@ -24,14 +23,13 @@ use self::envelope::Envelope;
 pub use self::finding::{Code, Finding, Object, Severity};
 use self::findings::review;
 pub use self::findings::state::unreadable_state;
-use self::objects::write::Child;
+use self::objects::write::Product;
 pub use self::objects::write::Write;
 use self::objects::{autoscaler, budget, limits, ranks, template};
 use self::shares::Allowance;
 use crate::api::autoscaler::Autoscaler;
 use crate::api::budget::Budget;
 use crate::api::config_map::ConfigMap;
-use crate::api::meta::Meta;
 use crate::api::pod::Pod;
 use crate::api::status::OwnerNotes;
 use crate::api::workload::Workload;
@@ -87,7 +85,7 @@ pub struct Plan {
     /// False if the policy only observes, or has a rival.
     pub in_force: bool,
     /// All that the policy makes, whether or not it is there already. The target is given as a patch.
-    pub objects: Vec<Value>,
+    pub objects: Vec<Product>,
     /// In order.
     pub writes: Vec<Write>,
     pub findings: Vec<Finding>,
@@ -173,12 +171,6 @@ impl Plan {
     /// When the clock alone would change this plan.
     pub fn next_wake(&self) -> Option<Timestamp> {
         self.contributors.next_change.iter().map(|(time, _)| *time).chain(self.envelope.next_step).min()
-    }
-
-    fn add_child(&mut self, child: &Child, policy: &Policy, snapshot: &Snapshot, live: Option<(&Meta, bool)>) {
-        let manifest = child.manifest(policy, snapshot);
-        self.writes.extend(child.write(policy, &manifest, live));
-        self.objects.push(manifest);
     }
 
     fn review(&mut self, policy: &Policy, snapshot: &Snapshot) {

@@ -1,10 +1,10 @@
 //! What we add to a pod template, and the patch that moves from one set of additions to another.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
 
-use super::write::stored_selector;
-use crate::api::workload::{Constraint, GRACE_FIELD, HOOK_FIELD, SPREAD_FIELD, Workload};
+use super::child::stored_selector;
+use crate::api::patch::{ConstraintPatch, ContainerPatch, Hook, LifecyclePatch, PodPatch};
+use crate::api::workload::{self, Constraint, GRACE_FIELD, HOOK_FIELD, SPREAD_FIELD, Workload};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -72,39 +72,42 @@ impl Additions {
     }
 
     /// A strategic merge patch for the pod spec, from `old` to these. It is empty if they are the same.
-    pub fn patch_from(&self, old: &Self, target: &Workload) -> Map<String, Value> {
-        let mut pod = Map::new();
-        if self.grace.map(|grace| grace.seconds) != old.grace.map(|grace| grace.seconds) {
-            let seconds = self.grace.map(|grace| grace.seconds).or(old.grace.map(|grace| grace.found));
-            pod.insert("terminationGracePeriodSeconds".into(), json!(seconds));
+    pub fn patch_from(&self, old: &Self, target: &Workload) -> PodPatch {
+        let mut pod = PodPatch::default();
+        let seconds = self.grace.map(|grace| grace.seconds);
+        if seconds != old.grace.map(|grace| grace.seconds) {
+            pod.termination_grace_period_seconds = seconds.or(old.grace.map(|grace| grace.found));
         }
         if self.sleep != old.sleep {
-            let container = |sleep: &Sleep| sleep.container.clone();
-            let gone = old.sleep.iter().filter(|old| self.sleep.as_ref().map(container) != Some(container(old)));
-            let removed = gone.map(|old| {
-                let keeps_other_hook =
-                    target.container(&old.container).is_some_and(|c| c.lifecycle.post_start.is_some());
-                json!({"name": old.container, "lifecycle": keeps_other_hook.then(|| json!({"preStop": null}))})
-            });
-            let added = self.sleep.iter().map(|sleep| {
-                json!({"name": sleep.container, "lifecycle": {"preStop": {"sleep": {"seconds": sleep.seconds}}}})
-            });
-            pod.insert("containers".into(), removed.chain(added).collect());
+            let gone =
+                old.sleep.iter().filter(|old| self.sleep.as_ref().is_none_or(|new| new.container != old.container));
+            pod.containers =
+                gone.map(|old| old.removal(target)).chain(self.sleep.iter().map(Sleep::addition)).collect();
         }
         if self.spread != old.spread {
             let gone =
                 old.spread.iter().filter(|old| !self.spread.iter().any(|new| new.topology_key == old.topology_key));
-            let removed = gone.map(|old| json!({"topologyKey": old.topology_key, "$patch": "delete"}));
-            let added = self.spread.iter().map(|constraint| {
-                let mut entry = json!(constraint);
-                if let Value::Object(fields) = &mut entry {
-                    fields.insert("labelSelector".into(), json!(stored_selector(&target.selector)));
-                }
-                entry
+            let removed = gone.map(|old| ConstraintPatch::remove(&old.topology_key));
+            let added = self.spread.iter().map(|constraint| ConstraintPatch::Set {
+                constraint: constraint.clone(),
+                label_selector: stored_selector(&target.selector),
             });
-            pod.insert("topologySpreadConstraints".into(), removed.chain(added).collect());
+            pod.topology_spread_constraints = removed.chain(added).collect();
         }
         pod
+    }
+}
+
+impl Sleep {
+    fn addition(&self) -> ContainerPatch {
+        let pre_stop = Some(Hook::Sleep(workload::Sleep { seconds: self.seconds }));
+        ContainerPatch { name: self.container.clone(), lifecycle: Some(LifecyclePatch { pre_stop }) }
+    }
+
+    fn removal(&self, target: &Workload) -> ContainerPatch {
+        let keeps_other_hook = target.container(&self.container).is_some_and(|c| c.lifecycle.post_start.is_some());
+        let lifecycle = keeps_other_hook.then_some(LifecyclePatch { pre_stop: None });
+        ContainerPatch { name: self.container.clone(), lifecycle }
     }
 }
 

@@ -3,13 +3,14 @@
 use serde_json::json;
 
 use super::adoption::{adoption, can_adopt, contender, contested};
-use super::write::{Child, stored_selector};
+use super::child::{self, stored_selector};
 use crate::api::Amount;
 use crate::api::autoscaler::{
     Autoscaler, AutoscalerSpec, HpaMetric, HpaSource, Level, MetricIdentifier, SPEC_FIELDS, ScaleTarget,
 };
 use crate::api::behavior::{BehaviorSpec, Select};
 use crate::api::kind::Kind;
+use crate::api::manifest::Body;
 use crate::api::metric::{DescribedObject, NamedSource};
 use crate::api::workload::Workload;
 use crate::plan::envelope::{ENVELOPE_ANNOTATION, Envelope, Reasons};
@@ -70,15 +71,12 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot, live: Option<&
         .filter(|metric| !metric.is_read_by_operator())
         .map(|metric| metric.name.clone())
         .collect();
-    let reasons = (ENVELOPE_ANNOTATION, json!(Reasons::new(&plan.envelope, names)).to_string());
-    let child = Child {
-        kind: Kind::Autoscaler,
-        name: live.map_or(&policy.name, |hpa| &hpa.meta.name),
-        annotations: [reasons].into_iter().chain(adoption(policy, live.map(|hpa| &hpa.meta), &SPEC_FIELDS)).collect(),
-        owner: snapshot.policy_uid.filter(|_| !policy.orphans),
-        body: ("spec", json!(spec)),
-    };
-    plan.add_child(&child, policy, snapshot, live.map(|hpa| (&hpa.meta, hpa.spec == spec)));
+    let (meta, current) = (live.map(|hpa| &hpa.meta), live.map(|hpa| (&hpa.meta, hpa.spec == spec)));
+    let name = meta.map_or(&policy.name, |meta| &meta.name);
+    let mut manifest = child::manifest(policy, snapshot, name, Body::Autoscaler(spec));
+    manifest.annotations.insert(ENVELOPE_ANNOTATION, json!(Reasons::new(&plan.envelope, names)).to_string());
+    manifest.annotations.extend(adoption(policy, meta, &SPEC_FIELDS));
+    child::add(plan, manifest, current);
     plan.findings.extend(live.filter(|_| !policy.is_pinned()).and_then(unavailable_metrics));
     plan.findings.extend(live.filter(|hpa| policy.observes_only && hpa.meta.belongs_to(&policy.name)).and_then(frozen));
 }

@@ -1,11 +1,11 @@
 //! The PodDisruptionBudget. A pod under two of them cannot be evicted at all.
 
-use serde_json::json;
-
 use super::adoption::{adoption, can_adopt, contender, contested};
-use super::write::{Child, stored_selector};
+use super::child::{self, stored_selector};
 use crate::api::budget::{Budget, BudgetSpec, MAX_UNAVAILABLE_FIELD, MIN_AVAILABLE_FIELD};
 use crate::api::kind::Kind;
+use crate::api::manifest::Body;
+use crate::api::patch::{BudgetPatch, MergePatch, MetadataPatch};
 use crate::api::workload::Workload;
 use crate::plan::{Code, Finding, Object, Plan, Snapshot, Write};
 use crate::policy::Policy;
@@ -72,23 +72,20 @@ fn manage(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot, live: Option<&B
         // A pod that serves nothing must not hold up a node drain.
         unhealthy_pod_eviction_policy: Some("AlwaysAllow".into()),
     };
-    let child = Child {
-        kind: Kind::Budget,
-        name,
-        annotations: adoption(policy, live.map(|pdb| &pdb.meta), &FIELDS).into_iter().collect(),
-        owner: snapshot.policy_uid.filter(|_| !policy.orphans),
-        body: ("spec", json!(spec)),
-    };
+    let adopted = adoption(policy, live.map(|pdb| &pdb.meta), &FIELDS);
     if let Some(pdb) = live.filter(|pdb| pdb.spec.min_available.is_some()) {
         // A budget cannot hold both fields, and an apply leaves what others own.
-        let annotations: std::collections::BTreeMap<_, _> = child.annotations.iter().cloned().collect();
-        let patch = json!({
-            "metadata": {"uid": pdb.meta.uid, "annotations": annotations},
-            "spec": {"minAvailable": null, "maxUnavailable": spec.max_unavailable},
-        });
-        plan.writes.push(Write::Merge { kind: Kind::Budget, name: name.clone(), patch });
+        let annotations = adopted.iter().map(|(key, managers)| (*key, Some(managers.clone()))).collect();
+        let patch = MergePatch {
+            metadata: MetadataPatch { uid: pdb.meta.uid.clone(), annotations, ..MetadataPatch::default() },
+            spec: Some(BudgetPatch { min_available: None, max_unavailable: spec.max_unavailable.clone() }),
+        };
+        plan.writes.push(Write::Merge { kind: Kind::Budget, name: name.clone(), patch: Box::new(patch) });
     }
-    plan.add_child(&child, policy, snapshot, live.map(|pdb| (&pdb.meta, pdb.spec == spec)));
+    let current = live.map(|pdb| (&pdb.meta, pdb.spec == spec));
+    let mut manifest = child::manifest(policy, snapshot, name, Body::Budget(spec));
+    manifest.annotations.extend(adopted);
+    child::add(plan, manifest, current);
 }
 
 /// Judges the budgets that others put on `target`, which rests at `least` replicas.

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::write::Child;
-use crate::api::kind::Kind;
+use super::child;
+use crate::api::manifest::{Body, Manifest};
 use crate::plan::{Code, Plan, Snapshot};
 use crate::policy::Policy;
 use crate::policy::profile::Limits;
@@ -56,11 +56,9 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
     // A line that names something unset is left out.
     let text: String = filled.split_inclusive('\n').filter(|line| !line.contains('$')).collect();
 
-    let data = json!({file: text});
-    let live = snapshot.limits.map(|live| (&live.meta, live.data[file] == data[file]));
-    let name = config_map_name(&policy.name);
+    let live = snapshot.limits.map(|live| (&live.meta, live.data.get(file) == Some(&text)));
+    let body = Body::ConfigMap([(file.clone(), text)].into());
+    let manifest = child::manifest(policy, snapshot, &config_map_name(&policy.name), body);
     // Pods may mount it, so it has no owner and outlives the policy.
-    let child =
-        Child { kind: Kind::ConfigMap, name: &name, annotations: Vec::new(), owner: None, body: ("data", data) };
-    plan.add_child(&child, policy, snapshot, live);
+    child::add(plan, Manifest { owner: None, ..manifest }, live);
 }

@@ -4,6 +4,7 @@ pub mod additions;
 pub mod adoption;
 pub mod autoscaler;
 pub mod budget;
+mod child;
 pub mod limits;
 pub mod ranks;
 pub mod shutdown;

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::json;
-
 use crate::api::kind::Kind;
+use crate::api::patch::{MergePatch, MetadataPatch};
 use crate::api::pod::{DELETION_COST, Pod, RANKED_ANNOTATION};
 use crate::plan::{Code, Plan, Snapshot, Write};
 use crate::policy::Policy;
@@ -45,7 +44,7 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
 
 fn rank(pod: &Pod, cost: Option<i32>) -> Write {
     let annotations =
-        json!({DELETION_COST: cost.map(|cost| cost.to_string()), RANKED_ANNOTATION: cost.map(|_| "true")});
-    let patch = json!({"metadata": {"uid": pod.uid, "annotations": annotations}});
-    Write::Merge { kind: Kind::Pod, name: pod.name.clone(), patch }
+        [(DELETION_COST, cost.map(|cost| cost.to_string())), (RANKED_ANNOTATION, cost.map(|_| "true".into()))].into();
+    let metadata = MetadataPatch { uid: pod.uid.clone(), annotations, ..MetadataPatch::default() };
+    Write::Merge { kind: Kind::Pod, name: pod.name.clone(), patch: Box::new(MergePatch { metadata, spec: None }) }
 }

@@ -1,12 +1,14 @@
 //! The pod template. It belongs to someone else, and each change restarts the gateway.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
 use super::additions::{Additions, Grace, Sleep, applier};
 use super::shutdown::Shutdown;
 use super::sidecar;
+use super::write::Product;
 use crate::api::kind::Kind;
+use crate::api::patch::{MetadataPatch, PodPatch, TemplatePatch};
 use crate::api::spec::TargetKind;
 use crate::api::status::OwnerNotes;
 use crate::api::workload::{Constraint, GRACE_FIELD, TEMPLATE_FIELD, Workload};
@@ -218,40 +220,34 @@ fn last_deployer(target: &Workload) -> &str {
 }
 
 /// A patch, not an apply: applying a hook would make us co-owner of the container, which then could not be renamed.
-fn write(target: &Workload, change: Map<String, Value>, ledger: Ledger, notes: &OwnerNotes) -> Write {
+fn write(target: &Workload, change: PodPatch, ledger: Ledger, notes: &OwnerNotes) -> Write {
     let keeps = !ledger.added.is_empty();
     let summary = match (keeps, change.is_empty()) {
         (true, _) => format!("{} ({})", ledger.added, ledger.settings),
         (false, false) => "remove what spread and drain had added".into(),
         (false, true) => "nothing but the note of what was added".into(),
     };
-    let patch = json!({
-        "metadata": {
-            "resourceVersion": target.meta.resource_version,
-            "annotations": {ADDED_ANNOTATION: keeps.then(|| json!(ledger).to_string())},
-        },
-        "spec": {"template": {"spec": change}},
-    });
+    let metadata = MetadataPatch {
+        resource_version: target.meta.resource_version.clone(),
+        annotations: [(ADDED_ANNOTATION, keeps.then(|| json!(ledger).to_string()))].into(),
+        ..MetadataPatch::default()
+    };
     let notes = OwnerNotes {
         template_settings: keeps.then_some(ledger.settings),
         template_writes: keeps.then_some(ledger.tries),
         ..notes.clone()
     };
-    Write::Template { patch, summary, notes }
+    Write::Template { patch: Box::new(TemplatePatch::new(metadata, change)), summary, notes }
 }
 
-fn workload_patch(target: &Workload, pod: Map<String, Value>) -> Value {
-    let mut metadata = Map::from_iter([("name".to_string(), json!(target.meta.name))]);
-    if !target.meta.namespace.is_empty() {
-        metadata.insert("namespace".into(), json!(target.meta.namespace));
-    }
-    json!({"apiVersion": "apps/v1", "kind": Kind::from(target.kind).name(), "metadata": metadata, "spec": {"template": {"spec": pod}}})
+fn workload_patch(target: &Workload, pod: PodPatch) -> Product {
+    let (name, namespace) = (target.meta.name.clone(), target.meta.namespace.clone());
+    let patch = Box::new(TemplatePatch::new(MetadataPatch { name, namespace, ..MetadataPatch::default() }, pod));
+    let kind = Kind::from(target.kind);
+    Product::Target { api_version: kind.resource().api_version, kind: kind.name(), patch }
 }
 
 /// On one line, since a status holds one line for each finding. JSON is YAML too.
 fn put_in_git(wanted: &Additions, target: &Workload) -> String {
-    format!(
-        "merge this into spec.template.spec in Git: {}",
-        Value::Object(wanted.patch_from(&Additions::default(), target))
-    )
+    format!("merge this into spec.template.spec in Git: {}", json!(wanted.patch_from(&Additions::default(), target)))
 }

@@ -26,7 +26,7 @@ fn pdb(name: &str, spec: &str) -> Budget {
 fn children_that_match_need_no_write() {
     let sections = "metrics: [{name: q, external: {metric: q, selector: {matchLabels: {}}}, target: 0.5}]";
     let first = beside(sections, &[], &[]);
-    let object = |index: usize| serde_json::from_value(first.objects[index].clone()).unwrap();
+    let object = |index: usize| serde_json::from_value(json!(first.objects[index])).unwrap();
     let (hpa, pdb) = (Autoscaler::read(object(0)).unwrap(), Budget::read(object(1)).unwrap());
     assert_eq!(writes(&beside(sections, &[&hpa], &[&pdb])), [""; 0]);
 }
@@ -68,7 +68,7 @@ fn the_default_budget_is_the_spare_share_of_the_floor() {
             "bounds: {{minReplicas: {least}, maxReplicas: 50}}\n\
              capacity: {{perReplica: {{inflightRequests: 1}}, targetPercent: {target_percent}}}"
         );
-        assert_eq!(beside(&sections, &[], &[]).objects[1]["spec"]["maxUnavailable"], expected);
+        assert_eq!(json!(beside(&sections, &[], &[]).objects[1])["spec"]["maxUnavailable"], expected);
     }
 }
 
@@ -82,7 +82,7 @@ fn ranks_follow_the_order_within_each_zone() {
     let costs = |sections| -> Vec<(String, Value)> {
         let patches = plan(&policy(sections), &snapshot, at(NOW)).writes.into_iter().filter_map(|write| match write {
             Write::Merge { name, patch, .. } => {
-                Some((name, patch["metadata"]["annotations"][crate::api::pod::DELETION_COST].clone()))
+                Some((name, json!(patch)["metadata"]["annotations"][crate::api::pod::DELETION_COST].clone()))
             }
             _ => None,
         });
@@ -97,7 +97,7 @@ fn each_profile_publishes_a_limit_or_says_that_it_cannot() {
     for profile in PROFILES.iter() {
         let sections = format!("profile: {}\nloadShedding: {{maxBodyBytes: 1Mi, timeoutSeconds: 77}}", profile.name);
         let plan = settled(&sections, &deployment(3, PLAIN_POD));
-        let published: Value = yaml(plan.objects[2]["data"][&profile.limits().unwrap().file].as_str().unwrap());
+        let published: Value = yaml(json!(plan.objects[2])["data"][&profile.limits().unwrap().file].as_str().unwrap());
         let lost = plan.findings.iter().find(|f| f.code == Code::LimitNotExpressible).map_or("", |f| &f.message);
         for (number, limit) in [("2000", "rate"), ("300", "concurrency"), ("1048576", "body"), ("77", "time-out")] {
             assert_ne!(published.to_string().contains(number), lost.contains(limit), "{} {limit}", profile.name);

@@ -13,15 +13,15 @@ const GRACE_APPLIER: &str = "managedFields: [{manager: flux, operation: Apply, f
 const RAISED_TRAEFIK: &str = "name: proxy, args: [--entryPoints.web.transport.lifeCycle.graceTimeOut=30s], \
                               lifecycle: {preStop: {sleep: {seconds: 25}}}";
 
-fn change(plan: &Plan) -> Option<&Value> {
+fn change(plan: &Plan) -> Option<Value> {
     plan.writes.iter().find_map(|write| match write {
-        Write::Template { patch, .. } => Some(&patch["spec"]["template"]["spec"]),
+        Write::Template { patch, .. } => Some(json!(patch)["spec"]["template"]["spec"].take()),
         _ => None,
     })
 }
 
 fn sleep_and_grace(sections: &str, target: &Workload) -> (Option<u64>, Option<u64>) {
-    let pod = change(&settled(sections, target)).cloned().unwrap_or_default();
+    let pod = change(&settled(sections, target)).unwrap_or_default();
     (
         pod["containers"][0]["lifecycle"]["preStop"]["sleep"]["seconds"].as_u64(),
         pod["terminationGracePeriodSeconds"].as_u64(),
@@ -135,7 +135,7 @@ fn removing_a_section_brings_back_what_was_found() {
     let pod =
         "terminationGracePeriodSeconds: 90, containers: [{name: proxy, lifecycle: {preStop: {sleep: {seconds: 5}}}}]";
     let expected = json!({"terminationGracePeriodSeconds": 45, "containers": [{"name": "proxy", "lifecycle": null}]});
-    assert_eq!(change(&settled("{}", &with_ledger(ledger.clone(), pod))), Some(&expected));
+    assert_eq!(change(&settled("{}", &with_ledger(ledger.clone(), pod))), Some(expected));
     assert_eq!(change(&settled("podTemplate: Report", &with_ledger(ledger, pod))), None);
 }
 
@@ -211,5 +211,5 @@ fn what_a_client_side_owner_has_put_in_git_is_not_ours_to_remove() {
     );
     let pod = pod.to_string();
     let target = deployment_with(&annotations, 3, &pod[1..pod.len() - 1]);
-    assert_eq!(change(&settled("{}", &target)), Some(&json!({})));
+    assert_eq!(change(&settled("{}", &target)), Some(json!({})));
 }
