@@ -2,15 +2,14 @@
 
 use kube::core::{ApiResource, GroupVersionKind};
 
-use super::spec::TargetKind;
+use super::target::{TargetKind, Traits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
     Policy,
     Record,
     SharedQuota,
-    Deployment,
-    StatefulSet,
+    Target(TargetKind),
     Autoscaler,
     Budget,
     ConfigMap,
@@ -27,8 +26,10 @@ impl Kind {
             Self::Policy => ["gatescale.dev", "v1alpha1", super::POLICY_KIND, "gatewayscalingpolicies"],
             Self::Record => ["gatescale.dev", "v1alpha1", "ScalingRecord", "scalingrecords"],
             Self::SharedQuota => ["gatescale.dev", "v1alpha1", super::shared_quota::QUOTA_KIND, "downstreamquotas"],
-            Self::Deployment => ["apps", "v1", "Deployment", "deployments"],
-            Self::StatefulSet => ["apps", "v1", "StatefulSet", "statefulsets"],
+            Self::Target(kind) => {
+                let Traits { group, version, kind, plural, .. } = kind.traits();
+                [group, version, kind, plural]
+            }
             Self::Autoscaler => ["autoscaling", "v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers"],
             Self::Budget => ["policy", "v1", "PodDisruptionBudget", "poddisruptionbudgets"],
             Self::ConfigMap => ["", "v1", "ConfigMap", "configmaps"],
@@ -52,10 +53,7 @@ impl Kind {
 
 impl From<TargetKind> for Kind {
     fn from(kind: TargetKind) -> Self {
-        match kind {
-            TargetKind::Deployment => Self::Deployment,
-            TargetKind::StatefulSet => Self::StatefulSet,
-        }
+        Self::Target(kind)
     }
 }
 

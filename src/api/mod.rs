@@ -24,6 +24,7 @@ pub mod signal;
 pub mod spec;
 pub mod status;
 pub mod stored;
+pub mod target;
 pub mod workload;
 
 use std::borrow::Cow;

@@ -12,6 +12,7 @@ use super::drain::DrainSpec;
 use super::metric::MetricSpec;
 use super::signal::{FallbackSpec, GuardrailSpec, ScaleToZeroSpec};
 use super::status::PolicyStatus;
+pub use super::target::TargetKind;
 use super::{Amount, MAX_REPLICAS, NAME_PATTERN};
 
 pub const MAX_METRICS: usize = 16;
@@ -102,23 +103,6 @@ pub struct TargetRef {
     /// The workload's name. It need not exist yet.
     #[schemars(length(min = 1, max = 253), pattern("^[a-z0-9][a-z0-9.-]*$"))]
     pub name: String,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-pub enum TargetKind {
-    #[default]
-    Deployment,
-    StatefulSet,
-}
-
-impl TargetKind {
-    pub const ALL: [Self; 2] = [Self::Deployment, Self::StatefulSet];
-}
-
-impl std::fmt::Display for TargetKind {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        std::fmt::Debug::fmt(self, f)
-    }
 }
 
 /// The names come from the table of profiles, which `crd` is given.

@@ -1,13 +1,12 @@
-//! What we read of a Deployment or StatefulSet.
+//! A target, resolved to one value: what to scale, its pods, their template, and how they are replaced.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::core::{DynamicObject, Selector};
 use serde::{Deserialize, Serialize};
 
 use super::declared::Declared;
 use super::meta::{Labels, Meta};
-use super::spec::TargetKind;
+use super::target::{Rollout, TargetKind};
 use super::{Amount, Problem, decode};
 
 pub const REPLICAS_FIELD: &str = "spec.replicas";
@@ -26,10 +25,7 @@ pub struct Workload {
     pub replicas: u32,
     pub declared: Declared,
     pub selector: LabelSelector,
-    /// None where pods are replaced without overlap.
-    pub max_surge: Option<IntOrString>,
-    /// How many pods a rollout may stop before it has replaced any.
-    pub max_unavailable: IntOrString,
+    pub rollout: Rollout,
     pub pod_labels: Labels,
     /// The pod annotations that configure a gateway's proxy.
     pub proxy_config: Option<String>,
@@ -166,25 +162,7 @@ struct Wire {
 struct WireSpec {
     replicas: Option<u32>,
     selector: LabelSelector,
-    #[serde(default)]
-    strategy: Strategy,
-    #[serde(default, rename = "updateStrategy")]
-    update_strategy: Strategy,
     template: Template,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct Strategy {
-    r#type: String,
-    rolling_update: RollingUpdate,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct RollingUpdate {
-    max_surge: Option<IntOrString>,
-    max_unavailable: Option<IntOrString>,
 }
 
 #[derive(Deserialize)]
@@ -205,18 +183,8 @@ impl Workload {
     pub fn read(kind: TargetKind, object: DynamicObject) -> Result<Self, Problem> {
         let fields = [REPLICAS_FIELD, TEMPLATE_FIELD, GRACE_FIELD, HOOK_FIELD, SPREAD_FIELD];
         let (meta, declared) = (Meta::read(&object.metadata, &fields), Declared::read(&object));
+        let rollout = kind.rollout(&object.data["spec"])?;
         let Wire { mut spec, status } = decode(object.data)?;
-        let percent = |percent: u32| IntOrString::String(format!("{percent}%"));
-        let (max_surge, max_unavailable) = match (kind, spec.strategy, spec.update_strategy) {
-            (TargetKind::Deployment, strategy, _) if strategy.r#type == "Recreate" => (None, percent(100)),
-            (TargetKind::Deployment, Strategy { rolling_update: update, .. }, _) => {
-                (Some(update.max_surge.unwrap_or(percent(25))), update.max_unavailable.unwrap_or(percent(25)))
-            }
-            (TargetKind::StatefulSet, _, strategy) if strategy.r#type == "OnDelete" => (None, IntOrString::Int(0)),
-            (TargetKind::StatefulSet, _, strategy) => {
-                (None, strategy.rolling_update.max_unavailable.unwrap_or(IntOrString::Int(1)))
-            }
-        };
         spec.template.spec.containers.shrink_to_fit();
         Ok(Self {
             meta,
@@ -224,8 +192,7 @@ impl Workload {
             replicas: spec.replicas.unwrap_or(1),
             declared,
             selector: spec.selector,
-            max_surge,
-            max_unavailable,
+            rollout,
             pod_labels: spec.template.metadata.labels,
             proxy_config: spec.template.metadata.annotations.remove("proxy.istio.io/config"),
             native_sidecar: (spec.template.metadata.annotations.get("sidecar.istio.io/nativeSidecar"))

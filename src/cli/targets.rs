@@ -65,11 +65,10 @@ pub fn is_ours(document: &Value) -> bool {
 
 fn is_needed(document: &Value) -> bool {
     is_ours(document)
+        || TargetKind::find(group(document), kind(document)).is_some()
         || matches!(
             (group(document), kind(document)),
-            ("apps", "Deployment" | "StatefulSet")
-                | ("autoscaling", "HorizontalPodAutoscaler")
-                | ("policy", "PodDisruptionBudget")
+            ("autoscaling", "HorizontalPodAutoscaler") | ("policy", "PodDisruptionBudget")
         )
 }
 
@@ -148,8 +147,7 @@ impl<'a> Inventory<'a> {
             }
             "PodDisruptionBudget" => home.budgets.push(Placed { document, item: Budget::read(object).map_err(one)? }),
             kind => {
-                let target_kind =
-                    TargetKind::ALL.into_iter().find(|known| known.to_string() == kind).unwrap_or_default();
+                let target_kind = TargetKind::find(group(value), kind).unwrap_or_default();
                 let item = Workload::read(target_kind, object).map_err(one)?;
                 home.workloads.insert((kind.into(), item.meta.name.clone()), Placed { document, item });
             }

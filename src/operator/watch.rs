@@ -16,8 +16,14 @@ use super::{Shared, worker};
 use crate::api::POLICY_LABEL;
 use crate::api::kind::Kind;
 
-pub const KINDS: [Kind; 6] =
-    [Kind::Policy, Kind::Deployment, Kind::StatefulSet, Kind::Autoscaler, Kind::Budget, Kind::ConfigMap];
+pub const KINDS: [Kind; 6] = [
+    Kind::Policy,
+    Kind::Target(crate::api::spec::TargetKind::Deployment),
+    Kind::Target(crate::api::spec::TargetKind::StatefulSet),
+    Kind::Autoscaler,
+    Kind::Budget,
+    Kind::ConfigMap,
+];
 /// A page is decoded whole, so its size sets the peak memory.
 const PAGE_SIZE: u32 = 50;
 

@@ -8,17 +8,17 @@ use crate::api::Problem;
 use crate::api::workload::{Container, Workload};
 
 pub fn max_surge(target: &Workload) -> Share {
-    target.max_surge.as_ref().and_then(Share::read).unwrap_or(Share::Pods(0))
+    target.rollout.max_surge.as_ref().and_then(Share::read).unwrap_or(Share::Pods(0))
 }
 
 /// Kubernetes rounds a percentage down, and takes 1 where a rollout could not move otherwise.
 pub fn most_unavailable(target: &Workload) -> u32 {
-    let pods = match Share::read(&target.max_unavailable) {
+    let pods = match Share::read(&target.rollout.max_unavailable) {
         Some(Share::Percent(percent)) => target.replicas.saturating_mul(percent) / 100,
         Some(Share::Pods(pods)) => pods,
         None => 0,
     };
-    let cannot_surge = target.max_surge.is_some() && max_surge(target).of(target.replicas) == 0;
+    let cannot_surge = target.rollout.max_surge.is_some() && max_surge(target).of(target.replicas) == 0;
     pods.max(cannot_surge.into())
 }
 

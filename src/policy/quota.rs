@@ -96,11 +96,7 @@ impl Quota {
             name: spec.name.clone(),
             supply: supply?,
             per_replica: per_replica?,
-            overlap: if kind == TargetKind::StatefulSet {
-                Overlap::None
-            } else {
-                spec.overlap.unwrap_or(Overlap::Full)
-            },
+            overlap: if kind.traits().numbers_pods { Overlap::None } else { spec.overlap.unwrap_or(Overlap::Full) },
         };
         // The target's own surge is checked when the target is known.
         checker.take(format!("{path}.limit"), quota.holds(least, Share::Pods(0)));

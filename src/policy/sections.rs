@@ -32,8 +32,8 @@ pub struct Spread {
 impl Spread {
     pub(super) fn read(spec: &SpreadSpec, kind: TargetKind, checker: &mut Checker) -> Self {
         let balances_scale_in = spec.balance_scale_in == Some(true);
-        if balances_scale_in && kind == TargetKind::StatefulSet {
-            checker.refuse("spec.spread.balanceScaleIn", "cannot work: a StatefulSet always removes its last pod");
+        if balances_scale_in && kind.traits().numbers_pods {
+            checker.refuse("spec.spread.balanceScaleIn", format!("cannot work: a {kind} always removes its last pod"));
         }
         Self { enforce: spec.enforce == Some(true), balances_scale_in }
     }

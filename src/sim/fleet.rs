@@ -6,7 +6,6 @@ use std::iter::repeat_n;
 use jiff::Timestamp;
 
 use super::{Setup, ZoneLoss};
-use crate::api::spec::TargetKind;
 use crate::policy::time::after;
 
 pub struct Fleet {
@@ -36,7 +35,7 @@ impl Fleet {
             startup_seconds: setup.policy.capacity.startup_seconds,
             // A quota has to bear the slowest drain.
             drain_seconds: drain.unwrap_or_default().max(setup.target.grace_seconds()),
-            reuses_names: setup.target.kind == TargetKind::StatefulSet,
+            reuses_names: setup.target.kind.traits().numbers_pods,
         }
     }
 

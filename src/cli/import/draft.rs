@@ -6,7 +6,7 @@ use rust_decimal::prelude::ToPrimitive;
 use serde_json::{Value, json};
 
 use crate::api::schema::{brief, suggestion};
-use crate::api::spec::MAX_METRICS;
+use crate::api::spec::{MAX_METRICS, TargetKind};
 use crate::api::{API_VERSION, Amount, POLICY_KIND, Problem, drop_nulls};
 use crate::policy::{Policy, amount};
 
@@ -21,10 +21,11 @@ pub struct Target {
 impl Target {
     pub fn parse(text: &str) -> Result<Self, String> {
         let (kind, name) = text.split_once('/').unwrap_or(("deployment", text));
-        let kind = match kind.to_lowercase().as_str() {
-            "deployment" | "deploy" => "Deployment",
-            "statefulset" | "sts" => "StatefulSet",
-            _ => return Err("the kind must be deployment or statefulset".into()),
+        let known = TargetKind::ALL.map(TargetKind::traits);
+        let is_meant = |names: [&str; 2]| names.iter().any(|name| name.eq_ignore_ascii_case(kind));
+        let Some(kind) = known.iter().find(|known| is_meant([known.kind, known.short_name])).map(|known| known.kind)
+        else {
+            return Err(format!("the kind must be {}", known.map(|known| known.kind.to_lowercase()).join(" or ")));
         };
         check_name(name).map(|()| Self { kind, name: name.into() })
     }

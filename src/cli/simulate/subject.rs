@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use rust_decimal::Decimal;
+use serde_json::Value;
 
 use crate::api::workload::Workload;
 use crate::cli::manifests::Files;
@@ -120,7 +120,7 @@ impl Subject {
         }
         let stand_in = || Workload {
             kind: policy.target_kind,
-            max_surge: Some(IntOrString::String("25%".into())),
+            rollout: policy.target_kind.rollout(&Value::Null).unwrap_or_default(),
             ..Workload::default()
         };
         let setup = Setup {

@@ -81,8 +81,7 @@ impl World {
                     changed.iter().for_each(|policy| self.policy_changed(policy));
                 }
             }
-            Kind::Deployment | Kind::StatefulSet => {
-                let kind = if kind == Kind::Deployment { TargetKind::Deployment } else { TargetKind::StatefulSet };
+            Kind::Target(kind) => {
                 let target = Arc::new(Workload::read(kind, object)?);
                 put(self.workloads(kind), &target, source);
                 let observation =
@@ -134,8 +133,12 @@ impl World {
     pub fn remove(&mut self, kind: Kind, namespace: &str, name: &str) {
         match kind {
             Kind::Policy => self.policies.remove(namespace, name).iter().for_each(|policy| self.policy_changed(policy)),
-            Kind::Deployment | Kind::StatefulSet => {
-                let store = if kind == Kind::Deployment { &mut self.deployments } else { &mut self.stateful_sets };
+            Kind::Target(_) => {
+                let store = if kind == Kind::Target(TargetKind::Deployment) {
+                    &mut self.deployments
+                } else {
+                    &mut self.stateful_sets
+                };
                 store.remove(namespace, name);
                 self.tell(namespace, &target_key(kind, name), None);
             }
@@ -165,8 +168,8 @@ impl World {
         }
         let gone = match kind {
             Kind::Policy => gone(&self.policies, scope, listed),
-            Kind::Deployment => gone(&self.deployments, scope, listed),
-            Kind::StatefulSet => gone(&self.stateful_sets, scope, listed),
+            Kind::Target(TargetKind::Deployment) => gone(&self.deployments, scope, listed),
+            Kind::Target(TargetKind::StatefulSet) => gone(&self.stateful_sets, scope, listed),
             Kind::Autoscaler => gone(&self.autoscalers, scope, listed),
             Kind::Budget => gone(&self.budgets, scope, listed),
             Kind::ConfigMap => gone(&self.config_maps, scope, listed),

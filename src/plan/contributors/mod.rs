@@ -11,7 +11,6 @@ use jiff::Timestamp;
 
 use crate::api::pod::Pod;
 use crate::api::record::{Reason, ReasonKind};
-use crate::api::spec::TargetKind;
 use crate::api::workload::Workload;
 use crate::plan::Snapshot;
 use crate::plan::shares::Allowance;
@@ -193,7 +192,7 @@ fn unbounded(replicas: u32) -> Bound {
 /// Pods that use a downstream but are not part of the replica count: those that drain, and a rollout's surge.
 pub fn extra_pods(pods: &[Pod], target: &Workload) -> u32 {
     let replicas = target.replicas;
-    if target.kind == TargetKind::StatefulSet {
+    if target.kind.traits().numbers_pods {
         // It makes no pod while its namesake drains.
         return count(pods, |pod| !pod.finished).saturating_sub(replicas);
     }
@@ -216,7 +215,7 @@ fn quota_ceiling(quota: &Quota, least: u32, snapshot: &Snapshot) -> Bound {
     // The owner can raise `maxSurge` under a valid policy. That stalls it, and must not shrink the gateway.
     let settled = quota.ceiling(max_surge(target)).max(least).max(1);
     // A StatefulSet grows into the names of the pods that drain.
-    let extra = if target.kind == TargetKind::StatefulSet { 0 } else { extra_pods(snapshot.pods, target) };
+    let extra = if target.kind.traits().numbers_pods { 0 } else { extra_pods(snapshot.pods, target) };
     // Pods that drain stop growth, but are no reason to remove more.
     let room = quota.pods().saturating_sub(extra).max(target.replicas).max(1);
     let detail = format!("{reason}: {}", quota.working(max_surge(target)));

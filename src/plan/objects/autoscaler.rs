@@ -91,7 +91,7 @@ fn spec(policy: &Policy, target: &Workload, envelope: &Envelope) -> AutoscalerSp
     }
     AutoscalerSpec {
         scale_target_ref: ScaleTarget {
-            api_version: "apps/v1".into(),
+            api_version: policy.target_kind.api_version(),
             kind: policy.target_kind.to_string(),
             name: policy.target_name.clone(),
         },

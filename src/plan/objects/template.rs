@@ -7,9 +7,7 @@ use super::additions::{Additions, Grace, Sleep, applier};
 use super::shutdown::Shutdown;
 use super::sidecar;
 use super::write::Product;
-use crate::api::kind::Kind;
 use crate::api::patch::{MetadataPatch, PodPatch, TemplatePatch};
-use crate::api::spec::TargetKind;
 use crate::api::status::OwnerNotes;
 use crate::api::workload::{Constraint, GRACE_FIELD, TEMPLATE_FIELD, Workload};
 use crate::plan::{Code, Finding, Plan, Snapshot, Write};
@@ -182,15 +180,11 @@ fn wanted(policy: &Policy, target: &Workload, present: &Additions, aim: Aim, fin
 }
 
 fn constraints(spread: Spread, target: &Workload) -> Vec<Constraint> {
-    let revision = match target.kind {
-        TargetKind::Deployment => "pod-template-hash",
-        TargetKind::StatefulSet => "controller-revision-hash",
-    };
     let constraint = |key: &str, enforce: bool| Constraint {
         topology_key: key.into(),
         when_unsatisfiable: if enforce { "DoNotSchedule" } else { "ScheduleAnyway" }.into(),
         max_skew: 1,
-        match_label_keys: vec![revision.into()],
+        match_label_keys: vec![target.kind.traits().revision_label.into()],
     };
     vec![constraint(ZONE_KEY, spread.enforce), constraint(HOST_KEY, false)]
 }
@@ -243,8 +237,7 @@ fn write(target: &Workload, change: PodPatch, ledger: Ledger, notes: &OwnerNotes
 fn workload_patch(target: &Workload, pod: PodPatch) -> Product {
     let (name, namespace) = (target.meta.name.clone(), target.meta.namespace.clone());
     let patch = Box::new(TemplatePatch::new(MetadataPatch { name, namespace, ..MetadataPatch::default() }, pod));
-    let kind = Kind::from(target.kind);
-    Product::Target { api_version: kind.resource().api_version, kind: kind.name(), patch }
+    Product::Target { api_version: target.kind.api_version(), kind: target.kind, patch }
 }
 
 /// On one line, since a status holds one line for each finding. JSON is YAML too.

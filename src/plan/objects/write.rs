@@ -7,6 +7,7 @@ use crate::api::manifest::Manifest;
 use crate::api::patch::{MergePatch, TemplatePatch};
 use crate::api::record::Reason;
 use crate::api::status::OwnerNotes;
+use crate::api::target::TargetKind;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Write {
@@ -64,7 +65,7 @@ pub enum Product {
     Child(Box<Manifest>),
     Target {
         api_version: String,
-        kind: &'static str,
+        kind: TargetKind,
         #[serde(flatten)]
         patch: Box<TemplatePatch>,
     },
