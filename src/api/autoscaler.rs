@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::behavior::BehaviorSpec;
 use super::meta::Meta;
 use super::metric::DescribedObject;
+use super::target::TargetKind;
 use super::{Amount, Problem, decode};
 
 /// The fields that we always apply.
@@ -45,6 +46,16 @@ pub struct ScaleTarget {
     pub api_version: String,
     pub kind: String,
     pub name: String,
+}
+
+impl ScaleTarget {
+    /// None for a kind that no policy scales. One that names no group, or a former one, is meant for `apps`.
+    pub fn target_kind(&self) -> Option<TargetKind> {
+        match self.api_version.split_once('/') {
+            None | Some(("extensions", _)) => TargetKind::find("apps", &self.kind),
+            Some((group, _)) => TargetKind::find(group, &self.kind),
+        }
+    }
 }
 
 /// An entry of `spec.metrics` or `status.currentMetrics`. One that could not be read has no source.

@@ -15,6 +15,8 @@ pub const MAX_UNAVAILABLE_FIELD: &str = "spec.maxUnavailable";
 pub struct Budget {
     pub meta: Meta,
     pub spec: BudgetSpec,
+    /// Why its controller cannot count the pods. It then allows no eviction.
+    pub sync_failure: Option<Box<str>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,7 +36,10 @@ impl Budget {
             spec: BudgetSpec,
         }
         let meta = Meta::read(&object.metadata, &[MIN_AVAILABLE_FIELD, MAX_UNAVAILABLE_FIELD]);
-        Ok(Self { meta, spec: decode::<Wire>(object.data)?.spec })
+        let mut conditions = object.data["status"]["conditions"].as_array().into_iter().flatten();
+        let failed = conditions.find(|condition| condition["reason"] == "SyncFailed");
+        let sync_failure = failed.map(|condition| condition["message"].as_str().unwrap_or_default().into());
+        Ok(Self { meta, spec: decode::<Wire>(object.data)?.spec, sync_failure })
     }
 
     /// No selector matches no pod, and an empty one matches all.

@@ -9,10 +9,10 @@ use serde_json::json;
 use super::explain::gather;
 use super::{Outcome, connection, duration, output};
 use crate::api::kind::Kind;
-use crate::policy::intervention::{OVERRIDE_ANNOTATION, Override};
+use crate::policy::intervention::{LONGEST_DAYS, OVERRIDE_ANNOTATION, Override};
 use crate::policy::time::whole_seconds;
 
-const LONGEST: Duration = Duration::from_secs(30 * 24 * 3600);
+const LONGEST: Duration = Duration::from_hours(LONGEST_DAYS as u64 * 24);
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true).multiple(true).args(["replicas", "min", "max", "clear"]))]

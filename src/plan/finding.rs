@@ -34,7 +34,7 @@ codes! {
         DrainLimitTooShort, NoReadinessProbe, WeakReadinessProbe, MissingResourceRequest, ReplicasInGit,
         TargetHasController, LimitNotExpressible, ZonesUnknown, GuardrailHasNoData, InvalidOverride, ScalesToZero,
         QuotaNotFound, RolloutUnsafe, BodyLimitBuffers, SidecarExitsEarly, HpaFrozen, PodsSilent, NoFallback,
-        InflightLags, MinimumDoesNotFit, StateUnreadable;
+        InflightLags, MinimumDoesNotFit, StateUnreadable, OverrideTooLong;
     Info: ExistingPdb, DrainLimitUnknown, HookWaitUnknown, WouldChange, NoHpaMetric;
 
     // Only `check` gives these.

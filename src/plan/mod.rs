@@ -35,7 +35,7 @@ use crate::api::status::OwnerNotes;
 use crate::api::workload::Workload;
 use crate::load::Readings;
 use crate::policy::Policy;
-use crate::policy::intervention::{OVERRIDE_ANNOTATION, Override};
+use crate::policy::intervention::Override;
 use crate::policy::probe::Probe;
 
 static NO_ZONES: BTreeMap<String, String> = BTreeMap::new();
@@ -130,7 +130,7 @@ pub fn needs_zones(policy: &Policy) -> bool {
 pub fn plan(policy: &Policy, snapshot: &Snapshot, now: Timestamp) -> Plan {
     let claim = autoscaler::claim(policy, snapshot);
     let in_force = claim.is_ok() && !policy.observes_only;
-    let ours = claim.as_ref().ok().copied().flatten().filter(|hpa| hpa.meta.belongs_to(&policy.name));
+    let ours = claim.as_ref().ok().and_then(|claim| claim.live).filter(|hpa| hpa.meta.belongs_to(&policy.name));
     let Decision { contributors, envelope, demand, scale, findings, timers, memory } =
         decide(policy, snapshot, ours, in_force, now);
     let notes = snapshot.notes.clone();
@@ -146,10 +146,10 @@ pub fn plan(policy: &Policy, snapshot: &Snapshot, now: Timestamp) -> Plan {
         demand,
         memory,
     };
-    plan.review(policy, snapshot);
+    plan.review(policy, snapshot, now);
 
     match &claim {
-        Ok(live) => autoscaler::add(&mut plan, policy, snapshot, *live),
+        Ok(claim) => autoscaler::add(&mut plan, policy, snapshot, claim),
         Err(conflict) => plan.findings.push(conflict.clone()),
     }
     plan.writes.extend(scale);
@@ -173,7 +173,7 @@ impl Plan {
         self.contributors.next_change.iter().map(|(time, _)| *time).chain(self.envelope.next_step).min()
     }
 
-    fn review(&mut self, policy: &Policy, snapshot: &Snapshot) {
+    fn review(&mut self, policy: &Policy, snapshot: &Snapshot, now: Timestamp) {
         let target = snapshot.target;
         self.notes.replicas_deployed_by =
             review::replicas_deployer(target, snapshot.notes.replicas_deployed_by.as_ref());
@@ -181,10 +181,7 @@ impl Plan {
         self.findings.extend(review::exceeded_quotas(policy, snapshot));
         self.findings.extend(review::at_zero(policy, target));
         self.findings.extend(review::risks(policy));
-        if let Some(Err(cause)) = &snapshot.person {
-            let message = format!("the annotation {OVERRIDE_ANNOTATION} is ignored: {cause}");
-            self.findings.push(Code::InvalidOverride.finding(message, "set or clear it with gatescale override"));
-        }
+        self.findings.extend(review::person(snapshot, now));
         self.findings.extend(review::controller(policy.profile, target));
         self.findings.extend(review::replicas_in_git(
             policy.profile,

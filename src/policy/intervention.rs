@@ -3,9 +3,13 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::time::after;
 use crate::api::MAX_REPLICAS;
 
 pub const OVERRIDE_ANNOTATION: &str = "gatescale.dev/override";
+pub const LONGEST_DAYS: u32 = 30;
+/// The clock of whoever set it may be ahead of ours.
+const CLOCK_SLACK_SECONDS: u32 = 3600;
 const LONGEST_REASON: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,6 +29,10 @@ pub struct Override {
 impl Override {
     pub fn parse(annotation: &str) -> Result<Self, String> {
         serde_json::from_str::<Self>(annotation).map_err(|error| error.to_string())?.checked()
+    }
+
+    pub fn lasts_too_long(&self, now: Timestamp) -> bool {
+        self.until > after(now, LONGEST_DAYS * 86_400 + CLOCK_SLACK_SECONDS)
     }
 
     pub fn checked(self) -> Result<Self, String> {

@@ -80,7 +80,9 @@ impl<'a> Namespace<'a> {
         for (position, Placed { item: hpa, .. }) in self.autoscalers.iter().enumerate() {
             let target = &hpa.spec.scale_target_ref;
             self.autoscaler_index.by_name.insert(hpa.meta.name.clone(), position);
-            self.autoscaler_index.link((target.kind.clone(), target.name.clone()), position);
+            if let Some(kind) = target.target_kind() {
+                self.autoscaler_index.link((kind.to_string(), target.name.clone()), position);
+            }
         }
         let (mut index, mut resting_pods) = (Index::default(), Vec::new());
         let labels = LabelIndex::of(self.workloads.values().map(|placed| &placed.item));

@@ -1,5 +1,6 @@
 //! Findings about the target, and about how the policy's parts agree.
 
+use jiff::Timestamp;
 use rust_decimal::Decimal;
 
 use crate::api::record::ReasonKind;
@@ -9,6 +10,7 @@ use crate::plan::{Code, Finding, Object, Snapshot};
 use crate::policy::Policy;
 use crate::policy::amount::{canonical, display, quantity};
 use crate::policy::fit::max_surge;
+use crate::policy::intervention::{LONGEST_DAYS, OVERRIDE_ANNOTATION};
 use crate::policy::probe::Shape;
 use crate::policy::profile::Profile;
 
@@ -56,6 +58,22 @@ pub fn exceeded_quotas(policy: &Policy, snapshot: &Snapshot) -> Vec<Finding> {
         Some(Code::QuotaExceeded.finding(message, fix).at(Object::Policy, format!("spec.quotas[{}].limit", quota.name)))
     });
     exceeded.collect()
+}
+
+pub fn person(snapshot: &Snapshot, now: Timestamp) -> Option<Finding> {
+    match snapshot.person.as_ref()? {
+        Err(cause) => Some(Code::InvalidOverride.finding(
+            format!("the annotation {OVERRIDE_ANNOTATION} is ignored: {cause}"),
+            "set or clear it with gatescale override",
+        )),
+        // It stays in force. One that was ignored would start by itself, once its end came near enough.
+        Ok(person) => person.lasts_too_long(now).then(|| {
+            Code::OverrideTooLong.finding(
+                format!("the override runs until {}, which is past the limit of {LONGEST_DAYS} days", person.until),
+                "put its bounds in the policy, and clear it with gatescale override --clear",
+            )
+        }),
+    }
 }
 
 /// Choices that are allowed, and have a price.

@@ -13,6 +13,13 @@ pub fn can_adopt(policy: &Policy, meta: &Meta) -> bool {
     policy.adopts && meta.controller.is_none()
 }
 
+/// A restore can bring a policy back before the child that it had adopted, and the policy then makes another.
+/// That one must go, since whatever restored the first may bring it again.
+pub fn take_stand_in<'a, T>(policy: &Policy, ours: &mut Vec<&'a T>, meta: fn(&T) -> &Meta) -> Option<&'a T> {
+    let position = ours.iter().position(|child| meta(child).name == policy.name).filter(|_| ours.len() > 1)?;
+    Some(ours.remove(position))
+}
+
 /// The annotation that names who wrote a child before it was ours.
 pub fn adoption(policy: &Policy, live: Option<&Meta>, fields: &[&str]) -> Option<(&'static str, String)> {
     let meta = live?;
@@ -30,6 +37,8 @@ pub fn adoption(policy: &Policy, live: Option<&Meta>, fields: &[&str]) -> Option
 /// The old manager of an adopted child, if it has taken back one of `fields`.
 pub fn contender<'a>(meta: &'a Meta, fields: &[&'a str]) -> Option<&'a str> {
     let old_managers = meta.annotation(ADOPTED_ANNOTATION)?;
+    // A restored child has only the manager that restored it, which has taken nothing from us.
+    meta.managers.iter().find(|manager| manager.is_ours())?;
     let lost = fields.iter().filter(|field| !meta.owners(field).any(|manager| manager.is_ours()));
     let mut owners = lost.flat_map(|field| meta.owners(field)).map(|manager| manager.name.as_str());
     owners.find(|name| old_managers.split(',').any(|old| old == *name))

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::adoption::{adoption, can_adopt, contender, contested};
+use super::adoption::{adoption, can_adopt, contender, contested, take_stand_in};
 use super::child::{self, stored_selector};
 use crate::api::Amount;
 use crate::api::autoscaler::{
@@ -14,18 +14,24 @@ use crate::api::manifest::Body;
 use crate::api::metric::{DescribedObject, NamedSource};
 use crate::api::workload::Workload;
 use crate::plan::envelope::{ENVELOPE_ANNOTATION, Envelope, Reasons};
-use crate::plan::{Code, Finding, Plan, Snapshot};
+use crate::plan::{Code, Finding, Object, Plan, Snapshot, Write};
 use crate::policy::Policy;
 use crate::policy::amount::canonical;
 use crate::policy::metric::{Source, Target};
 
 pub fn scales(autoscaler: &Autoscaler, target: &Workload) -> bool {
     let reference = &autoscaler.spec.scale_target_ref;
-    reference.name == target.meta.name && reference.kind == Kind::from(target.kind).name()
+    reference.name == target.meta.name && reference.target_kind() == Some(target.kind)
 }
 
-/// The HPA that this policy may write: its own, one to adopt, or none yet. Two on one target would stop each other.
-pub fn claim<'a>(policy: &Policy, snapshot: &Snapshot<'a>) -> Result<Option<&'a Autoscaler>, Finding> {
+pub struct Claim<'a> {
+    /// The HPA that this policy may write: its own, one to adopt, or none yet.
+    pub live: Option<&'a Autoscaler>,
+    stand_in: Option<&'a Autoscaler>,
+}
+
+/// Two HPAs on one target would stop each other.
+pub fn claim<'a>(policy: &Policy, snapshot: &Snapshot<'a>) -> Result<Claim<'a>, Finding> {
     let target = snapshot.target;
     if let Some(senior) = snapshot.senior_policy {
         let message = format!("the older policy {senior} already manages {target}");
@@ -36,19 +42,20 @@ pub fn claim<'a>(policy: &Policy, snapshot: &Snapshot<'a>) -> Result<Option<&'a 
         hpa.meta.controller.as_ref().is_some_and(|owner| Some(owner.uid.as_str()) == snapshot.policy_uid)
     };
     let relevant = snapshot.autoscalers.iter().copied().filter(|hpa| scales(hpa, target) || made_here(hpa));
-    let (ours, rivals): (Vec<_>, Vec<_>) =
+    let (mut ours, rivals): (Vec<_>, Vec<_>) =
         relevant.partition(|hpa| hpa.meta.belongs_to(&policy.name) || made_here(hpa));
+    let stand_in = take_stand_in(policy, &mut ours, |hpa| &hpa.meta);
     match (ours.as_slice(), rivals.as_slice()) {
         ([], []) if snapshot.autoscalers.iter().any(|hpa| hpa.meta.name == policy.name) => {
             let message = format!("HorizontalPodAutoscaler {} exists, and scales something else", policy.name);
             Err(Code::HpaConflict.finding(message, "give the policy another name"))
         }
-        ([], []) => Ok(None),
+        ([], []) => Ok(Claim { live: None, stand_in }),
         ([hpa], []) => match contender(&hpa.meta, &SPEC_FIELDS) {
             Some(manager) => Err(contested(Kind::Autoscaler, &hpa.meta.name, manager)),
-            None => Ok(Some(hpa)),
+            None => Ok(Claim { live: Some(hpa), stand_in }),
         },
-        ([], [rival]) if can_adopt(policy, &rival.meta) => Ok(Some(rival)),
+        ([], [rival]) if can_adopt(policy, &rival.meta) => Ok(Claim { live: Some(rival), stand_in }),
         (_, [rival, ..]) | ([_, rival, ..], []) => {
             let fix = match &rival.meta.controller {
                 Some(owner) => format!("turn off autoscaling in {} {}, which controls it", owner.kind, owner.name),
@@ -63,7 +70,7 @@ pub fn claim<'a>(policy: &Policy, snapshot: &Snapshot<'a>) -> Result<Option<&'a 
     }
 }
 
-pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot, live: Option<&Autoscaler>) {
+pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot, &Claim { live, stand_in }: &Claim) {
     let spec = spec(policy, snapshot.target, &plan.envelope);
     let names = policy
         .metrics
@@ -77,6 +84,8 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot, live: Option<&
     manifest.annotations.insert(ENVELOPE_ANNOTATION, json!(Reasons::new(&plan.envelope, names)).to_string());
     manifest.annotations.extend(adoption(policy, meta, &SPEC_FIELDS));
     child::add(plan, manifest, current);
+    plan.writes.extend(stand_in.map(|hpa| Write::delete(Kind::Autoscaler, &hpa.meta)));
+    plan.findings.extend(frozen_as_orphan(policy, &plan.envelope));
     plan.findings.extend(live.filter(|_| !policy.is_pinned()).and_then(unavailable_metrics));
     plan.findings.extend(live.filter(|hpa| policy.observes_only && hpa.meta.belongs_to(&policy.name)).and_then(frozen));
 }
@@ -176,6 +185,19 @@ fn unavailable_metrics(hpa: &Autoscaler) -> Option<Finding> {
         format!("the HPA cannot read {what}, so it will not scale down{cause}"),
         format!("check the metrics adapter; kubectl describe hpa {} shows its errors", hpa.meta.name),
     ))
+}
+
+/// No finalizer holds a policy back, so the HPA stays as it is at the moment of deletion.
+fn frozen_as_orphan(policy: &Policy, envelope: &Envelope) -> Option<Finding> {
+    let (state, remedy) = match (policy.is_pinned(), envelope.holds_up || envelope.holds_down) {
+        _ if !policy.orphans || policy.observes_only => return None,
+        (true, _) => ("pinned", "add a metric that the HPA reads"),
+        (false, true) => ("held", "wait for the hold to end"),
+        (false, false) => return None,
+    };
+    let message = format!("the HPA is {state}, and with deletionPolicy: Orphan stays so if the policy is deleted now");
+    let fix = format!("before you delete the policy, {remedy}; or edit the HPA afterwards");
+    Some(Code::HpaFrozen.finding(message, fix).at(Object::Policy, "spec.deletionPolicy"))
 }
 
 /// `Observe` writes no HPA, so one that was pinned or held when it began stays so.

@@ -1,6 +1,8 @@
 //! The PodDisruptionBudget. A pod under two of them cannot be evicted at all.
 
-use super::adoption::{adoption, can_adopt, contender, contested};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
+
+use super::adoption::{adoption, can_adopt, contender, contested, take_stand_in};
 use super::child::{self, stored_selector};
 use crate::api::budget::{Budget, BudgetSpec, MAX_UNAVAILABLE_FIELD, MIN_AVAILABLE_FIELD};
 use crate::api::kind::Kind;
@@ -12,13 +14,17 @@ use crate::policy::Policy;
 use crate::policy::quota::Share;
 
 const FIELDS: [&str; 2] = [MIN_AVAILABLE_FIELD, MAX_UNAVAILABLE_FIELD];
+const JOB_LABEL: &str = "batch.kubernetes.io/job-name";
 
 pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
     let target = snapshot.target;
-    let ours = snapshot.budgets.iter().copied().find(|pdb| pdb.meta.belongs_to(&policy.name));
+    let mut ours: Vec<&Budget> =
+        snapshot.budgets.iter().copied().filter(|pdb| pdb.meta.belongs_to(&policy.name)).collect();
+    let stand_in = take_stand_in(policy, &mut ours, |pdb| &pdb.meta);
+    plan.writes.extend(stand_in.map(|pdb| Write::delete(Kind::Budget, &pdb.meta)));
     let covers = |pdb: &&Budget| !pdb.meta.belongs_to(&policy.name) && pdb.selects(&target.pod_labels);
     let others: Vec<&Budget> = snapshot.budgets.iter().copied().filter(covers).collect();
-    match (ours, others.as_slice()) {
+    match (ours.first().copied(), others.as_slice()) {
         (None, []) if snapshot.budgets.iter().any(|pdb| pdb.meta.name == policy.name) => {
             let message =
                 format!("PodDisruptionBudget {} exists and covers other pods, so {target} has none", policy.name);
@@ -29,12 +35,7 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
             manage(plan, policy, snapshot, Some(other));
         }
         (ours, [other, ..]) => {
-            let delete = |pdb: &Budget| Write::Delete {
-                kind: Kind::Budget,
-                name: pdb.meta.name.clone(),
-                uid: pdb.meta.uid.clone(),
-            };
-            plan.writes.extend(ours.map(delete));
+            plan.writes.extend(ours.map(|pdb| Write::delete(Kind::Budget, &pdb.meta)));
             let faults = review(&others, target, policy.standing_floor());
             if faults.is_empty() {
                 plan.findings.push(Code::ExistingPdb.finding(
@@ -59,6 +60,29 @@ fn max_unavailable(policy: &Policy) -> Share {
     policy.max_unavailable.unwrap_or(Share::Pods((policy.standing_floor().saturating_mul(spare_percent) / 100).max(1)))
 }
 
+/// The target's own. A Job's pod with the same labels stops every eviction, so once the budget has failed to count
+/// its pods, those of Jobs stay out of it.
+fn selector(target: &Workload, live: Option<&Budget>) -> LabelSelector {
+    let no_job = LabelSelectorRequirement { key: JOB_LABEL.into(), operator: "DoesNotExist".into(), values: None };
+    let excludes_jobs =
+        |selector: &LabelSelector| selector.match_expressions.iter().flatten().any(|rule| *rule == no_job);
+    let has_failed = live.is_some_and(|pdb| pdb.sync_failure.is_some() || pdb.spec.selector.iter().any(excludes_jobs));
+    let mut selector = stored_selector(&target.selector);
+    if has_failed && !excludes_jobs(&selector) {
+        selector.match_expressions.get_or_insert_default().push(no_job);
+    }
+    selector
+}
+
+fn cannot_count(pdb: &Budget) -> Option<Finding> {
+    let (name, cause) = (&pdb.meta.name, pdb.sync_failure.as_ref()?);
+    let finding = Code::PdbBlocksEviction.finding(
+        format!("PodDisruptionBudget {name} cannot count its pods, so it allows no eviction: {cause}"),
+        "give other labels to the pods under it that are not the gateway's, such as a Job's, or delete them",
+    );
+    Some(finding.at(Object::Budget(name.clone()), "spec.selector"))
+}
+
 fn manage(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot, live: Option<&Budget>) {
     let name = live.map_or(&policy.name, |pdb| &pdb.meta.name);
     if let Some(manager) = live.and_then(|pdb| contender(&pdb.meta, &FIELDS)) {
@@ -66,7 +90,7 @@ fn manage(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot, live: Option<&B
         return;
     }
     let spec = BudgetSpec {
-        selector: Some(stored_selector(&snapshot.target.selector)),
+        selector: Some(selector(snapshot.target, live)),
         min_available: None,
         max_unavailable: Some(max_unavailable(policy).to_wire()),
         // A pod that serves nothing must not hold up a node drain.
@@ -86,11 +110,13 @@ fn manage(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot, live: Option<&B
     let mut manifest = child::manifest(policy, snapshot, name, Body::Budget(spec));
     manifest.annotations.extend(adopted);
     child::add(plan, manifest, current);
+    plan.findings.extend(live.and_then(cannot_count));
 }
 
 /// Judges the budgets that others put on `target`, which rests at `least` replicas.
 pub fn review(budgets: &[&Budget], target: &Workload, least: u32) -> Vec<Finding> {
-    let mut findings: Vec<Finding> = budgets.iter().filter_map(|pdb| blocks_eviction(pdb, least)).collect();
+    let mut findings: Vec<Finding> =
+        budgets.iter().filter_map(|pdb| cannot_count(pdb).or_else(|| blocks_eviction(pdb, least))).collect();
     if let [_, second, ..] = budgets {
         let names: Vec<&str> = budgets.iter().map(|pdb| pdb.meta.name.as_str()).collect();
         let message = format!("PodDisruptionBudgets {} all cover {target}, so no pod can be evicted", names.join(", "));

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::api::kind::Kind;
 use crate::api::manifest::Manifest;
+use crate::api::meta::Meta;
 use crate::api::patch::{MergePatch, TemplatePatch};
 use crate::api::record::Reason;
 use crate::api::status::OwnerNotes;
@@ -43,6 +44,12 @@ pub enum Write {
     },
     /// Give up our claim on the template's fields.
     Disown,
+}
+
+impl Write {
+    pub fn delete(kind: Kind, live: &Meta) -> Self {
+        Self::Delete { kind, name: live.name.clone(), uid: live.uid.clone() }
+    }
 }
 
 impl std::fmt::Display for Write {

@@ -6,6 +6,7 @@ use crate::api::budget::Budget;
 use crate::api::pod::Pod;
 use crate::plan::{Code, Plan, Snapshot, Write, plan};
 use crate::policy::fixtures::{PLAIN_POD, at, deployment, policy, yaml};
+use crate::policy::intervention::Override;
 use crate::policy::profile::PROFILES;
 
 fn beside(sections: &str, autoscalers: &[&Autoscaler], budgets: &[&Budget]) -> Plan {
@@ -45,6 +46,86 @@ fn a_rival_hpa_stops_every_write_unless_it_can_be_adopted() {
         assert_eq!((codes(&plan), plan.writes), (vec![Code::HpaConflict], vec![]));
     }
     assert_eq!(writes(&beside("adoptExisting: true", &[&chart], &[]))[0], "update HorizontalPodAutoscaler chart");
+}
+
+#[test]
+fn an_hpa_for_a_namesake_in_another_api_group_is_no_rival() {
+    let outcome = |api_version: &str, sections| {
+        let mut other = hpa("name: chart", "gateway");
+        other.spec.scale_target_ref.api_version = api_version.into();
+        let plan = beside(sections, &[&other], &[]);
+        (codes(&plan), writes(&plan).into_iter().next())
+    };
+    for sections in ["{}", "adoptExisting: true"] {
+        assert_eq!(
+            outcome("apps.example.com/v1", sections),
+            (vec![], Some("create HorizontalPodAutoscaler edge".into()))
+        );
+    }
+    assert_eq!(outcome("apps/v1", "{}"), (vec![Code::HpaConflict], None));
+}
+
+#[test]
+fn a_restored_child_replaces_the_one_that_was_made_in_its_absence() {
+    let ours = "labels: {gatescale.dev/policy: edge}";
+    // The tool that restores it has the name of the one from which it was adopted.
+    let restored = format!(
+        "chart, {ours}, annotations: {{gatescale.dev/adopted-from: kubectl}}, \
+         managedFields: [{{manager: kubectl, fieldsV1: {{'f:spec': {{'f:maxReplicas': {{}}, 'f:maxUnavailable': {{}}}}}}}}]"
+    );
+    let (names, spec) =
+        ([format!("edge, {ours}"), restored], "selector: {matchLabels: {app: gateway}}, maxUnavailable: 2");
+    let autoscalers = names.each_ref().map(|name| hpa(&format!("name: {name}"), "gateway"));
+    let budgets = names.each_ref().map(|name| pdb(name, spec));
+    let plan = beside("adoptExisting: true", &autoscalers.each_ref(), &budgets.each_ref());
+    let expected = [
+        "update HorizontalPodAutoscaler chart",
+        "delete HorizontalPodAutoscaler edge",
+        "delete PodDisruptionBudget edge",
+        "update PodDisruptionBudget chart",
+    ];
+    assert_eq!((writes(&plan), codes(&plan), plan.in_force), (expected.map(String::from).to_vec(), vec![], true));
+}
+
+#[test]
+fn a_budget_that_cannot_count_its_pods_is_reported_and_leaves_out_those_of_jobs() {
+    let mut made = json!(beside("{}", &[], &[]).objects[1]);
+    made["status"] = json!({"conditions": [{"reason": "SyncFailed", "message": "jobs.batch has no scale"}]});
+    let failing = Budget::read(serde_json::from_value(made).unwrap()).unwrap();
+    let plan = beside("{}", &[], &[&failing]);
+    assert_eq!(
+        (codes(&plan), &writes(&plan)[1]),
+        (vec![Code::PdbBlocksEviction], &"update PodDisruptionBudget edge".into())
+    );
+
+    let mended = Budget::read(serde_json::from_value(json!(plan.objects[1])).unwrap()).unwrap();
+    assert!(mended.selects(&yaml("{app: gateway}")));
+    assert!(!mended.selects(&yaml("{app: gateway, batch.kubernetes.io/job-name: migrate}")));
+    let plan = beside("{}", &[], &[&mended]);
+    assert_eq!((codes(&plan), writes(&plan)), (vec![], vec!["create HorizontalPodAutoscaler edge".into()]));
+}
+
+#[test]
+fn an_override_past_the_limit_of_the_command_is_flagged() {
+    let target = deployment(3, PLAIN_POD);
+    let outcome = |until: &str| {
+        let person = Some(Override::parse(&json!({"minReplicas": 5, "until": until, "reason": "sale"}).to_string()));
+        let plan = plan(&policy("{}"), &Snapshot { person, ..Snapshot::of(&target) }, at(NOW));
+        (plan.envelope.floor.replicas, codes(&plan))
+    };
+    assert_eq!(outcome("2027-02-03T09:01:00Z"), (5, vec![]));
+    assert_eq!(outcome("2099-01-01T00:00:00Z"), (5, vec![Code::OverrideTooLong]));
+}
+
+#[test]
+fn an_hpa_that_would_be_orphaned_held_or_pinned_is_reported_beforehand() {
+    let warns = |sections: &str| codes(&beside(sections, &[], &[])).contains(&Code::HpaFrozen);
+    let held = "schedules: [{name: sale, start: '08:00', end: '10:00', holdScaleDown: true}]";
+    let pinned = "metrics: [{name: load, prometheus: {query: up}, target: 10}]";
+    for sections in [held, pinned] {
+        assert!(warns(&format!("deletionPolicy: Orphan\n{sections}")) && !warns(sections), "{sections}");
+    }
+    assert!(!warns("deletionPolicy: Orphan"));
 }
 
 #[test]
