@@ -7,6 +7,7 @@ pub mod behavior;
 pub mod budget;
 pub mod config_map;
 pub mod crd;
+pub mod decision;
 mod declared;
 pub mod drain;
 pub mod kind;

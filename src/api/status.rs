@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::decision::Obstacles;
 use super::salvage::salvage;
 pub use super::stored::{Cursor, Dip, OwnerNotes, Stored};
 
@@ -41,6 +42,9 @@ pub struct PolicyStatus {
     /// The last 20 replica changes, newest first. ScalingRecords hold all of them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<String>,
+    /// What keeps the count from following the load, as gatescale explain reads it. Absent if nothing does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub obstacles: Option<Box<Obstacles>>,
     /// What the operator must remember across a restart. Not for scripts.
     pub stored: Stored,
 }

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::readings::{readings, winner};
 use crate::api::autoscaler::Autoscaler;
+use crate::api::decision::{Advice, HoldKind};
 use crate::api::record::{MetricReading, Reason, ReasonKind};
 use crate::api::status::PolicyStatus;
 use crate::api::workload::Workload;
@@ -77,12 +78,7 @@ pub fn answers(situation: &Situation, now: Timestamp) -> Vec<Answer> {
     let (first, last) = if situation.hpa.is_some_and(wants_more) { (verdict, None) } else { (None, verdict) };
     answers.extend(first);
     answers.extend(unknown_to_operator(situation.status).chain(silent_pods(situation.status)));
-    let holds = situation.status.holds.iter().filter(|hold| !hold.ends_with("is unknown"));
-    answers.extend(
-        holds.map(|hold| {
-            answer("Held", format!("a hold stops {hold}"), "wait for it to end, or use gatescale override")
-        }),
-    );
+    answers.extend(held(situation.status));
     answers.extend(situation.hpa.and_then(|hpa| missing_metric(hpa, situation.troubles)));
     answers.extend(last);
     answers
@@ -104,8 +100,8 @@ fn about_policy(situation: &Situation) -> Vec<Answer> {
                 answer("StalledSpec", format!("the spec is invalid: {}", stalled.message), "correct that field")
             }
             _ => {
-                let finding = status.findings.iter().find(|finding| finding.contains(&stalled.message));
-                let fix = finding.and_then(|finding| finding.split_once(". Fix: ")).map_or("", |(_, fix)| fix);
+                let stall = status.obstacles.as_ref().and_then(|obstacles| obstacles.stall.as_ref());
+                let fix = stall.map_or("", |stall| &stall.fix);
                 answer("RivalAutoscaler", &stalled.message, fix)
             }
         });
@@ -139,23 +135,38 @@ fn about_pods(troubles: &Troubles, target: &Workload) -> Vec<Answer> {
     refused.chain(pending).chain(unready).collect()
 }
 
-/// The finding's message and fix.
 fn unknown_to_operator(status: &PolicyStatus) -> impl Iterator<Item = Answer> {
-    let findings = status
-        .findings
-        .iter()
-        .filter_map(|finding| finding.strip_prefix("Warning MetricUnavailable: ")?.rsplit_once(". Fix: "));
-    findings
-        .filter(|(message, _)| message.starts_with("metric "))
-        .map(|(message, fix)| answer("MetricMissing", message, fix))
+    let unknown = status.obstacles.iter().flat_map(|obstacles| &obstacles.unknown_metrics);
+    unknown.map(|Advice { message, fix }| answer("MetricMissing", message, fix))
 }
 
 fn silent_pods(status: &PolicyStatus) -> impl Iterator<Item = Answer> {
-    let findings = status
-        .findings
-        .iter()
-        .filter_map(|finding| finding.strip_prefix("Warning PodsSilent: ")?.rsplit_once(". Fix: "));
-    findings.map(|(message, fix)| answer("PodsSilent", message, fix))
+    let partial = status.obstacles.iter().flat_map(|obstacles| &obstacles.partial_metrics);
+    partial.map(|Advice { message, fix }| answer("PodsSilent", message, fix))
+}
+
+/// An unknown metric has an answer of its own.
+fn held(status: &PolicyStatus) -> impl Iterator<Item = Answer> {
+    let holds = match &status.obstacles {
+        Some(obstacles) => obstacles
+            .holds
+            .iter()
+            .filter(|hold| hold.kind != HoldKind::UnknownMetric)
+            .map(ToString::to_string)
+            .collect(),
+        // An older operator or CRD leaves only the prose.
+        None => status.holds.clone(),
+    };
+    holds
+        .into_iter()
+        .map(|hold| answer("Held", format!("a hold stops {hold}"), "wait for it to end, or use gatescale override"))
+}
+
+fn is_held(status: &PolicyStatus, upwards: bool) -> bool {
+    match &status.obstacles {
+        Some(obstacles) => obstacles.holds.iter().any(|hold| if upwards { hold.up } else { hold.down }),
+        None => !status.holds.is_empty(),
+    }
 }
 
 fn missing_metric(hpa: &Autoscaler, troubles: &Troubles) -> Option<Answer> {
@@ -195,8 +206,6 @@ fn about_autoscaler(hpa: &Autoscaler, target: &Workload, status: &PolicyStatus, 
     let wish = format!("metric {} wants {}", winner.name, winner.proposal?);
     let reasons = Reasons::of(hpa);
     let (floor, ceiling) = (status.floor.as_deref().unwrap_or_default(), status.ceiling.as_deref().unwrap_or_default());
-    let is_held =
-        |direction: &str| status.holds.iter().any(|hold| hold.starts_with(direction) || hold.starts_with("both"));
     let rate = |direction: &str| {
         answer(
             "RateLimited",
@@ -206,8 +215,8 @@ fn about_autoscaler(hpa: &Autoscaler, target: &Workload, status: &PolicyStatus, 
     };
     Some(match (hpa.reason("AbleToScale"), hpa.reason("ScalingLimited")) {
         (_, "TooManyReplicas") => at_ceiling(&wish, ceiling, reasons.as_ref().map(|reasons| &reasons.ceiling)),
-        (_, "ScaleUpLimit") if !is_held("scale-up") => rate("scaleUp"),
-        (_, "ScaleDownLimit") if !is_held("scale-down") => rate("scaleDown"),
+        (_, "ScaleUpLimit") if !is_held(status, true) => rate("scaleUp"),
+        (_, "ScaleDownLimit") if !is_held(status, false) => rate("scaleDown"),
         (_, "ScaleUpLimit" | "ScaleDownLimit") => return None,
         (able @ ("ScaleUpStabilized" | "ScaleDownStabilized"), limited)
             if limited != "TooFewReplicas" && !rests_on_floor(hpa, able) =>
@@ -301,5 +310,56 @@ fn at_rest(winner: &MetricReading, replicas: u32) -> Answer {
             "none needed; a lower target gives more replicas",
         ),
         _ => answer("Steady", format!("{reading}: {replicas} replicas are what it needs"), ""),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::audit::report::{Outcome, report};
+    use crate::plan::{Past, Snapshot, plan};
+    use crate::policy::fixtures::{PLAIN_POD, at, deployment, policy};
+
+    /// The answers for a held policy whose metric is unknown, after `edit` to its status.
+    fn answered(senior_policy: Option<&str>, edit: fn(&mut PolicyStatus)) -> Vec<Answer> {
+        let policy = policy(
+            "metrics: [{name: load, prometheus: {query: up}, target: 10}]\n\
+             schedules: [{name: sale, start: '08:00', end: '10:00', holdScaleDown: true}]",
+        );
+        let (target, now) = (deployment(3, PLAIN_POD), at("2027-01-04T09:00Z"));
+        let plan = plan(&policy, &Snapshot { past: Past::Unknown, senior_policy, ..Snapshot::of(&target) }, now);
+        let (findings, plan, status) = (plan.findings.clone(), Some(&plan), &mut PolicyStatus::default());
+        let (generation, observes_only, hpa) = (1, false, None);
+        report(
+            status,
+            Outcome { generation, observes_only, replicas: Some(3), plan, hpa, findings, failure: None },
+            now,
+        );
+        edit(status);
+        let (target, troubles) = (Some(&target), &Troubles::default());
+        answers(&Situation { generation, status, observes_only, scales_to_zero: false, target, hpa, troubles }, now)
+    }
+
+    fn codes(answers: &[Answer]) -> Vec<&str> {
+        answers.iter().map(|answer| answer.code).collect()
+    }
+
+    #[test]
+    fn the_answers_do_not_depend_on_the_wording_of_the_status() {
+        let reword = |status: &mut PolicyStatus| {
+            status.holds.iter_mut().chain(&mut status.findings).for_each(|line| *line = "other words".into());
+        };
+        let (held, stalled) = (answered(None, reword), answered(Some("old"), reword));
+        assert_eq!(codes(&held), ["MetricMissing", "Held"]);
+        assert_eq!(
+            (stalled[0].code, stalled[0].fix.as_deref()),
+            ("RivalAutoscaler", Some("delete one of the two policies"))
+        );
+        assert_eq!(held, answered(None, |_| ()));
+    }
+
+    #[test]
+    fn a_status_with_only_prose_still_shows_its_holds() {
+        assert_eq!(codes(&answered(None, |status| status.obstacles = None)), ["Held", "Held"]);
     }
 }

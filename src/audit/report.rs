@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use rust_decimal::Decimal;
 
 use crate::api::autoscaler::Autoscaler;
+use crate::api::decision::{Advice, Hold, Obstacles};
 use crate::api::pod::Pod;
 use crate::api::record::RecordSpec;
 use crate::api::status::{Condition, PolicyStatus};
@@ -29,12 +30,26 @@ pub struct Outcome<'a> {
     pub failure: Option<String>,
 }
 
+impl Outcome<'_> {
+    /// A policy that has a rival has no envelope to show.
+    fn shown_plan(&self) -> Option<&Plan> {
+        self.plan.filter(|plan| plan.in_force || self.observes_only)
+    }
+
+    fn stall(&self) -> Option<&Finding> {
+        // A rival is what a policy that only observes is there to look at.
+        let stalls = |code: Code| code.stalls() && (!self.observes_only || code == Code::InvalidSpec);
+        self.findings.iter().find(|finding| stalls(finding.code))
+    }
+}
+
 /// Brings `status` up to date, and gives the Events that the change deserves.
-pub fn report(status: &mut PolicyStatus, outcome: Outcome, now: Timestamp) -> Vec<Event> {
+pub fn report(status: &mut PolicyStatus, mut outcome: Outcome, now: Timestamp) -> Vec<Event> {
     let before = status.clone();
     status.replicas = outcome.replicas;
-    // A policy that has a rival has no envelope to show.
-    set_envelope(status, outcome.plan.filter(|plan| plan.in_force || outcome.observes_only));
+    outcome.findings.sort_by_key(|finding| finding.code);
+    set_envelope(status, outcome.shown_plan());
+    status.obstacles = Some(obstacles(&outcome)).filter(|found| *found != Obstacles::default()).map(Box::new);
     set_stabilization(status, outcome.hpa, now);
     let events = news(&before, status, &outcome.findings);
     conclude(status, outcome, now);
@@ -52,8 +67,27 @@ fn set_envelope(status: &mut PolicyStatus, plan: Option<&Plan>) {
     status.max_replicas = envelope.map(|envelope| envelope.ceiling.replicas);
     status.floor = envelope.map(|envelope| envelope.floor.to_string());
     status.ceiling = envelope.map(|envelope| envelope.ceiling.to_string());
-    let holds = plan.iter().flat_map(|plan| plan.contributors.holds.iter().chain(&plan.contributors.warnings));
-    status.holds = holds.map(ToString::to_string).collect();
+    status.holds = holds(plan).map(ToString::to_string).collect();
+}
+
+fn holds(plan: Option<&Plan>) -> impl Iterator<Item = &Hold> {
+    plan.into_iter().flat_map(|plan| plan.contributors.holds.iter().chain(&plan.contributors.warnings))
+}
+
+fn obstacles(outcome: &Outcome) -> Obstacles {
+    let advice = |finding: Finding| Advice { message: printable(&finding.message), fix: printable(&finding.fix) };
+    let demand = || outcome.plan.iter().map(|plan| &plan.demand);
+    Obstacles {
+        stall: outcome.stall().cloned().map(advice),
+        holds: holds(outcome.shown_plan()).cloned().collect(),
+        unknown_metrics: demand().flat_map(|demand| demand.unknown_metrics()).map(advice).collect(),
+        partial_metrics: demand().flat_map(|demand| demand.partial_metrics()).map(advice).collect(),
+    }
+}
+
+/// Text from the cluster must not reach a terminal as control codes.
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }
 
 /// The HPA does not say when its window began, so this is counted from when it first said that it was waiting.
@@ -69,13 +103,9 @@ fn set_stabilization(status: &mut PolicyStatus, hpa: Option<&Autoscaler>, now: T
     });
 }
 
-fn conclude(status: &mut PolicyStatus, mut outcome: Outcome, now: Timestamp) {
-    outcome.findings.sort_by_key(|finding| finding.code);
-    // A rival is what a policy that only observes is there to look at.
-    let stalls = |code: Code| code.stalls() && (!outcome.observes_only || code == Code::InvalidSpec);
-    let stalled = outcome.findings.iter().find(|finding| stalls(finding.code));
+fn conclude(status: &mut PolicyStatus, outcome: Outcome, now: Timestamp) {
     let missing = outcome.findings.iter().find(|finding| finding.code == Code::TargetNotFound);
-    let state = match (stalled, missing, outcome.failure) {
+    let state = match (outcome.stall(), missing, outcome.failure.clone()) {
         (Some(finding), ..) => (Some("Stalled"), finding.code.to_string(), finding.message.clone()),
         (_, Some(finding), _) => (Some("Reconciling"), finding.code.to_string(), finding.message.clone()),
         (.., Some(failure)) => (Some("Reconciling"), "RequestFailed".into(), failure),
@@ -84,9 +114,7 @@ fn conclude(status: &mut PolicyStatus, mut outcome: Outcome, now: Timestamp) {
     };
     status.conditions = conditions(&status.conditions, state, outcome.generation, now);
     status.observed_generation = outcome.generation;
-    // Text from the cluster must not reach a terminal as control codes.
-    status.findings =
-        outcome.findings.iter().map(|finding| finding.to_string().replace(char::is_control, " ")).collect();
+    status.findings = outcome.findings.iter().map(|finding| printable(&finding.to_string())).collect();
     status.finding_codes = outcome.findings.iter().map(|finding| finding.code.to_string()).collect();
     status.finding_codes.dedup();
 }
@@ -106,7 +134,7 @@ pub fn conditions(
             kind: kind.into(),
             status: value.into(),
             reason: reason.clone(),
-            message: message.replace(char::is_control, " "),
+            message: printable(&message),
             observed_generation: generation,
             last_transition_time: unchanged.map_or(whole_seconds(now), |old| old.last_transition_time),
         }
@@ -133,7 +161,8 @@ fn news(old: &PolicyStatus, new: &PolicyStatus, findings: &[Finding]) -> Vec<Eve
     let envelope = (!parts.is_empty()).then(|| Event::normal("EnvelopeChanged", parts.join("; ")));
     // The next write of the status may remove an unreadable field, and with it the finding.
     let is_grave = |code: Code| code.severity() == Severity::Error || code == Code::StateUnreadable;
-    let is_new = |finding: &&Finding| is_grave(finding.code) && !old.findings.contains(&finding.to_string());
+    let is_new =
+        |finding: &&Finding| is_grave(finding.code) && !old.findings.contains(&printable(&finding.to_string()));
     let errors = findings.iter().filter(is_new).map(|f| Event {
         warning: true,
         reason: f.code.to_string(),

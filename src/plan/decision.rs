@@ -104,7 +104,8 @@ pub fn decide(
         _ => Demand::read(policy, snapshot, &mut timers.blind_from),
     };
     demand.add_fallback(policy, hpa, &mut timers.unknown_since, &mut wanted, now);
-    demand.add_unknown(&mut wanted, &mut findings);
+    wanted.holds.extend(demand.holds());
+    findings.extend(demand.unknown_metrics().chain(demand.partial_metrics()));
     let turn = zero::decide(policy, snapshot, &mut memory.idle_since, &mut wanted, now);
     // A signal that hovers at its threshold is no news while the load needs no more replicas.
     if demand.top().is_none_or(|top| top.replicas <= replicas) || replicas == 0 {
@@ -112,7 +113,7 @@ pub fn decide(
     }
     let is_held = wanted.holds_up() || !wanted.warnings.is_empty();
     // It goes first, so that it loses a tie to a floor that does not change with every reading.
-    let load = memory.ascent.floor(&demand, rules, replicas, is_held, now);
+    let load = memory.ascent.floor(&demand.proposals, rules, replicas, is_held, now);
     wanted.floors.splice(..0, load);
 
     let envelope = memory.descent.advance(&wanted, demand.top().map(|top| &top.reason), &rules.down, replicas, now);

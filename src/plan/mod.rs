@@ -2,6 +2,7 @@
 //!
 //! Nothing here has a client, a clock or a file, so the operator and the offline verbs cannot disagree.
 
+mod bounds;
 pub mod contributors;
 mod decision;
 pub mod envelope;
@@ -120,7 +121,7 @@ impl<'a> Snapshot<'a> {
 
 pub fn needs_pods(policy: &Policy, notes: &OwnerNotes) -> bool {
     let scrapes = policy.probes().iter().any(|(_, probe)| matches!(probe, Probe::Scrape(_)));
-    scrapes || !policy.quotas.is_empty() || needs_zones(policy) || notes.pods_ranked == Some(true)
+    scrapes || contributors::limits::count_pods(policy) || needs_zones(policy) || notes.pods_ranked == Some(true)
 }
 
 pub fn needs_zones(policy: &Policy) -> bool {
@@ -174,11 +175,11 @@ impl Plan {
     }
 
     fn review(&mut self, policy: &Policy, snapshot: &Snapshot, now: Timestamp) {
-        let target = snapshot.target;
+        let (target, limits) = (snapshot.target, contributors::limits::all(policy, snapshot));
         self.notes.replicas_deployed_by =
             review::replicas_deployer(target, snapshot.notes.replicas_deployed_by.as_ref());
-        self.findings.extend(review::floors_above_ceiling(policy, &self.contributors, target));
-        self.findings.extend(review::exceeded_quotas(policy, snapshot));
+        self.findings.extend(review::floors_above_ceiling(policy, &self.contributors, &limits));
+        self.findings.extend(review::exceeded_limits(&limits, snapshot));
         self.findings.extend(review::at_zero(policy, target));
         self.findings.extend(review::risks(policy));
         self.findings.extend(review::person(snapshot, now));

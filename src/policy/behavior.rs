@@ -1,6 +1,10 @@
 //! Scaling rules with every default filled in.
 
+use std::sync::LazyLock;
+
 use crate::api::behavior::{BehaviorSpec, RatePolicy, RateUnit, RulesSpec, Select};
+
+pub static DEFAULT_DOWN: LazyLock<Rules> = LazyLock::new(|| Behavior::read(None).down);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Behavior {

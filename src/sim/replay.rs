@@ -12,6 +12,7 @@ use crate::api::record::Evidence;
 use crate::api::workload::Workload;
 use crate::audit::{Attribution, Change};
 use crate::load::{Readings, Sample};
+use crate::plan::contributors::limits;
 use crate::plan::{Decision, Memory, Past, Snapshot, Timers, Write, decide};
 use crate::policy::amount::needs;
 use crate::policy::probe::SignalId;
@@ -110,7 +111,7 @@ impl<'a> Replay<'a> {
     fn decide(&mut self) -> Decision {
         let setup = self.setup;
         self.target.replicas = self.fleet.replicas();
-        if !setup.policy.quotas.is_empty() {
+        if limits::count_pods(setup.policy) {
             self.draining.resize(self.fleet.draining(), Pod { terminating: true, ..Pod::default() });
         }
         let snapshot = Snapshot {

@@ -94,9 +94,8 @@ fn explain(gathered: &Gathered, now: Timestamp) -> Explanation {
     let from_readings = reasons.as_ref().filter(|reasons| {
         reasons.floor.kind.follows_load() || matches!(reasons.floor.kind, ReasonKind::Fallback | ReasonKind::Wake)
     });
-    let floor = from_readings
-        .zip(status.min_replicas)
-        .map(|(reasons, count)| Bound::new(count, reasons.floor.clone(), reasons.floor.to_string()));
+    let floor =
+        from_readings.zip(status.min_replicas).map(|(reasons, count)| Bound::plain(count, reasons.floor.clone()));
     wanted.floors.extend(floor);
     let is_pinned = reasons.is_some_and(|reasons| reasons.metrics.is_empty());
     let live =

@@ -4,9 +4,10 @@ use jiff::Timestamp;
 use rust_decimal::Decimal;
 
 use crate::api::autoscaler::Autoscaler;
-use crate::api::record::{MetricReading, Reason, ReasonKind};
+use crate::api::decision::{Hold, HoldKind};
+use crate::api::record::{MetricReading, ReasonKind};
 use crate::load::{Basis, Estimate, Reading, Stall};
-use crate::plan::contributors::{Bound, Contributors, Hold};
+use crate::plan::bounds::{Bound, Contributors, Proposal};
 use crate::plan::{Code, Finding, Snapshot};
 use crate::policy::Policy;
 use crate::policy::amount::display;
@@ -23,14 +24,6 @@ pub struct Demand {
     unknown: Vec<(String, String)>,
     /// Each known one that lacks some pods, with which and why.
     partial: Vec<(String, String)>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Proposal {
-    pub replicas: u32,
-    pub reason: Reason,
-    /// It comes from a measure of demand, which more replicas do not change.
-    pub is_demand: bool,
 }
 
 pub fn sample(metric: &Metric, snapshot: &Snapshot) -> Reading {
@@ -86,18 +79,29 @@ impl Demand {
     }
 
     /// An unknown metric holds scale-down and lets the others scale up. The HPA does the same for its own.
-    pub fn add_unknown(&self, wanted: &mut Contributors, findings: &mut Vec<Finding>) {
-        for (name, cause) in &self.unknown {
-            wanted.holds.push(Hold { up: false, down: true, detail: format!("metric {name} is unknown") });
+    pub fn holds(&self) -> impl Iterator<Item = Hold> {
+        self.unknown.iter().map(|(name, _)| Hold {
+            kind: HoldKind::UnknownMetric,
+            up: false,
+            down: true,
+            detail: format!("metric {name} is unknown"),
+        })
+    }
+
+    pub fn unknown_metrics(&self) -> impl Iterator<Item = Finding> {
+        self.unknown.iter().map(|(name, cause)| {
             let message = format!("metric {name} is unknown, so nothing scales down: {cause}");
-            findings.push(Code::MetricUnavailable.finding(message, "mend its source, or remove it from the policy"));
-        }
-        findings.extend(self.partial.iter().map(|(name, silent)| {
+            Code::MetricUnavailable.finding(message, "mend its source, or remove it from the policy")
+        })
+    }
+
+    pub fn partial_metrics(&self) -> impl Iterator<Item = Finding> {
+        self.partial.iter().map(|(name, silent)| {
             Code::PodsSilent.finding(
                 format!("metric {name} is partly a guess, and the load may be higher: {silent}"),
                 "look at those pods; if their pages are only slow, raise scrape.timeoutSeconds",
             )
-        }));
+        })
     }
 
     pub fn add_fallback(

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+use crate::api::decision::{Hold, HoldKind};
 use crate::api::signal::Direction;
 use crate::load::{Readings, Unknown};
-use crate::plan::contributors::{Contributors, Hold};
+use crate::plan::bounds::Contributors;
 use crate::plan::{Code, Finding};
 use crate::policy::guardrail::Guardrail;
 use crate::policy::probe::SignalId;
@@ -45,7 +46,7 @@ pub fn add(
                 // We scale within a second, which is before any guardrail could trip.
                 if since.is_none() && *direction != Direction::ScaleDown {
                     let detail = format!("guardrail {name} is {threshold}, and trips if that lasts {for_seconds} s");
-                    wanted.warnings.push(Hold { up: true, down: false, detail });
+                    wanted.warnings.push(Hold { kind: HoldKind::Guardrail, up: true, down: false, detail });
                 }
             }
         }
@@ -55,7 +56,8 @@ pub fn add(
         let up = *direction != Direction::ScaleDown && (level.is_some() || is_pending);
         let down = *direction != Direction::ScaleUp;
         if (up || down) && max_hold_seconds.is_none_or(|most| after(since, most) > now) {
-            wanted.holds.push(Hold { up, down, detail: format!("guardrail {name} is {threshold}, since {since}") });
+            let detail = format!("guardrail {name} is {threshold}, since {since}");
+            wanted.holds.push(Hold { kind: HoldKind::Guardrail, up, down, detail });
         }
     }
     findings

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::demand::sample;
 use crate::api::record::{Reason, ReasonKind};
 use crate::plan::Snapshot;
-use crate::plan::contributors::{Bound, Contributors};
+use crate::plan::bounds::{Bound, Contributors};
 use crate::policy::Policy;
 use crate::policy::time::after;
 

@@ -4,8 +4,7 @@ use jiff::Timestamp;
 
 use super::pace::{Steps, Wishes};
 use crate::api::record::ReasonKind;
-use crate::plan::contributors::Bound;
-use crate::plan::contributors::demand::{Demand, Proposal};
+use crate::plan::bounds::{Bound, Proposal};
 use crate::policy::behavior::Behavior;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,16 +16,17 @@ pub struct Ascent {
 }
 
 impl Ascent {
-    /// The floor that `demand` sets, with the HPA's rules for going up.
+    /// The floor that `proposals` set, with the HPA's rules for going up.
     pub fn floor(
         &mut self,
-        demand: &Demand,
+        proposals: &[Proposal],
         behavior: &Behavior,
         replicas: u32,
         held: bool,
         now: Timestamp,
     ) -> Option<Bound> {
-        let (top, rules) = (demand.top().filter(|_| replicas > 0)?.replicas, &behavior.own_up);
+        let top = proposals.iter().map(|proposal| proposal.replicas).max().filter(|_| replicas > 0)?;
+        let rules = &behavior.own_up;
         let (before, last_floor) = self.last.unwrap_or((replicas, 0));
         // A jump to another floor does not use up the rate that a burst may need next.
         if replicas <= before.max(last_floor) {
@@ -50,12 +50,9 @@ impl Ascent {
                 _ => (wanted, None),
             }
         };
-        let winner = demand.proposals.iter().rev().max_by_key(|each| (grant(each).0, each.replicas))?;
+        let winner = proposals.iter().rev().max_by_key(|each| (grant(each).0, each.replicas))?;
         let ((count, limit), reason) = (grant(winner), &winner.reason);
         self.last = Some((replicas, count));
-        Some(Bound {
-            limited_by: limit.map(ReasonKind::unnamed),
-            ..Bound::new(count, reason.clone(), reason.to_string())
-        })
+        Some(Bound { limited_by: limit.map(ReasonKind::unnamed), ..Bound::plain(count, reason.clone()) })
     }
 }

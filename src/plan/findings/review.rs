@@ -5,11 +5,11 @@ use rust_decimal::Decimal;
 
 use crate::api::record::ReasonKind;
 use crate::api::workload::{Container, REPLICAS_FIELD, Workload};
+use crate::plan::contributors::limits::Limit;
 use crate::plan::contributors::{Contributors, count};
 use crate::plan::{Code, Finding, Object, Snapshot};
 use crate::policy::Policy;
 use crate::policy::amount::{canonical, display, quantity};
-use crate::policy::fit::max_surge;
 use crate::policy::intervention::{LONGEST_DAYS, OVERRIDE_ANNOTATION};
 use crate::policy::probe::Shape;
 use crate::policy::profile::Profile;
@@ -17,11 +17,12 @@ use crate::policy::profile::Profile;
 const LONG_REQUEST_SECONDS: u32 = 10;
 
 /// Floors that a ceiling cuts: those in force now, and those that a schedule will bring.
-pub fn floors_above_ceiling(policy: &Policy, wanted: &Contributors, target: &Workload) -> Vec<Finding> {
-    let quotas =
-        policy.quotas.iter().map(|quota| (quota.ceiling(max_surge(target)), ReasonKind::Quota.named(&quota.name)));
+pub fn floors_above_ceiling(policy: &Policy, wanted: &Contributors, limits: &[Limit]) -> Vec<Finding> {
+    // A share says nothing of what there will be when the floor opens.
+    let fixed =
+        limits.iter().filter(|limit| !limit.is_share).map(|limit| (limit.replicas, limit.ceiling.reason.clone()));
     let (ceiling, limit) =
-        quotas.fold((policy.bounds.max, ReasonKind::Bounds.named("maxReplicas")), |a, b| if b.0 < a.0 { b } else { a });
+        fixed.fold((policy.bounds.max, ReasonKind::Bounds.named("maxReplicas")), |a, b| if b.0 < a.0 { b } else { a });
     let warm = wanted
         .floors
         .iter()
@@ -40,22 +41,21 @@ pub fn floors_above_ceiling(policy: &Policy, wanted: &Contributors, target: &Wor
     .collect()
 }
 
-pub fn exceeded_quotas(policy: &Policy, snapshot: &Snapshot) -> Vec<Finding> {
-    let (target, pods) = (snapshot.target, count(snapshot.pods, |pod| !pod.finished));
-    let exceeded = policy.quotas.iter().filter_map(|quota| {
-        let ceiling = quota.ceiling(max_surge(target));
-        let message = if pods > quota.pods() {
-            format!("{pods} pods exist, terminating ones included, but quota {} bears {}", quota.name, quota.pods())
-        } else if target.replicas > ceiling {
-            format!(
-                "{} replicas run, but quota {} allows {ceiling}, so a rollout could exceed it",
-                target.replicas, quota.name
-            )
-        } else {
-            return None;
+pub fn exceeded_limits(limits: &[Limit], snapshot: &Snapshot) -> Vec<Finding> {
+    let (replicas, pods) = (snapshot.target.replicas, count(snapshot.pods, |pod| !pod.finished));
+    let exceeded = limits.iter().filter_map(|limit| {
+        let reason = &limit.ceiling.reason;
+        let message = match limit.pods {
+            Some(most) if pods > most => {
+                format!("{pods} pods exist, terminating ones included, but {reason} bears {most}")
+            }
+            _ if replicas > limit.replicas => {
+                format!("{replicas} replicas run, but {reason} allows {}, so a rollout could exceed it", limit.replicas)
+            }
+            _ => return None,
         };
         let fix = "start no rollout until the count has come down, or raise the limit";
-        Some(Code::QuotaExceeded.finding(message, fix).at(Object::Policy, format!("spec.quotas[{}].limit", quota.name)))
+        Some(Code::QuotaExceeded.finding(message, fix).at(Object::Policy, &limit.path))
     });
     exceeded.collect()
 }

@@ -12,13 +12,18 @@ use crate::policy::time::{after, seconds_between};
 
 /// Each change of the count, as (second, count), with an HPA that follows at once and a load that wants `demand`.
 /// The operator runs only when its own plan or a change wakes it.
-fn run(policy: &Policy, mut replicas: u32, demand: u32) -> Vec<(u32, u32)> {
+fn run(policy: &Policy, replicas: u32, demand: u32) -> Vec<(u32, u32)> {
+    run_with_share(policy, replicas, demand, u32::MAX)
+}
+
+fn run_with_share(policy: &Policy, mut replicas: u32, demand: u32, share: u32) -> Vec<(u32, u32)> {
+    let allowances = &[("db".into(), Allowance::share(share, "db"))].into();
     let (start, mut changes) = (at(NOW), Vec::new());
     let (mut now, mut memory): (_, Option<Memory>) = (start, None);
     while now < after(start, 3600) {
         let target = deployment(replicas, PLAIN_POD);
         let past = memory.as_ref().map_or(Past::Unknown, Past::Known);
-        let plan = plan(policy, &Snapshot { past, ..Snapshot::of(&target) }, now);
+        let plan = plan(policy, &Snapshot { past, allowances, ..Snapshot::of(&target) }, now);
         let next = demand.clamp(plan.envelope.floor.replicas, plan.envelope.ceiling.replicas);
         if next == replicas {
             now = plan.next_wake().unwrap_or(after(start, 3600));
@@ -138,4 +143,39 @@ fn a_share_that_only_equals_the_maximum_is_not_the_limit() {
         (ceiling.replicas, ceiling.reason.kind)
     };
     assert_eq!([ceiling(8), ceiling(7)], [(20, ReasonKind::Bounds), (15, ReasonKind::Quota)]);
+}
+
+const SHARED: &str = "quotas: [{name: db, shared: db, perReplica: 1}]";
+
+#[test]
+fn a_share_is_given_back_at_the_default_pace_or_faster() {
+    let steps = |scale_down: &str, most: u32| {
+        let bounds = format!("bounds: {{minReplicas: 1, maxReplicas: {most}}}");
+        run_with_share(&policy(&format!("{SHARED}\n{bounds}\nbehavior: {{scaleDown: {scale_down}}}")), 9, 50, 3)
+    };
+    let slow = "{stabilizationWindowSeconds: 3600, policies: [{type: Pods, value: 1, periodSeconds: 1800}]}";
+    for scale_down in ["{}", "{selectPolicy: Disabled}", slow] {
+        assert_eq!(steps(scale_down, 20), [(0, 6), (60, 4), (120, 3)], "{scale_down}");
+        assert_eq!(steps(scale_down, 3), [(300, 6), (360, 4), (420, 3)], "its own maximum, {scale_down}");
+    }
+    assert_eq!(steps("{policies: [{type: Pods, value: 5, periodSeconds: 10}]}", 20), [(0, 4), (10, 3)]);
+}
+
+#[test]
+fn no_rollout_starts_above_a_share() {
+    let (policy, target) = (policy(&format!("{SHARED}\nspread: {{}}")), deployment(10, PLAIN_POD));
+    let found = |share| {
+        let allowances = &[("db".into(), Allowance::share(share, "db"))].into();
+        codes(&plan(&policy, &Snapshot { allowances, ..Snapshot::of(&target) }, at(NOW)))
+    };
+    assert_eq!([found(10), found(6)], [vec![], vec![Code::QuotaExceeded, Code::RolloutUnsafe]]);
+}
+
+#[test]
+fn a_bound_on_its_way_says_where_to_and_when() {
+    let (policy, target) = (policy("bounds: {minReplicas: 2, maxReplicas: 4}"), deployment(9, PLAIN_POD));
+    let envelope = after_edit(&policy, &policy, Snapshot::of(&target)).envelope;
+    let next = "next step at 2027-01-04T09:05:00Z";
+    assert_eq!(envelope.floor.to_string(), format!("9 (coming down from the running count to 2, {next})"));
+    assert_eq!(envelope.ceiling.to_string(), format!("9 (coming down to 4, {next}; bounds.maxReplicas)"));
 }

@@ -1,0 +1,69 @@
+//! Limits: things outside the gateway that bear only so many replicas.
+//!
+//! A new kind of limit is one more entry in `all`. Its ceiling, its findings and the hold on our own rollouts follow.
+
+use super::pods::extra_pods;
+use crate::api::record::ReasonKind;
+use crate::plan::Snapshot;
+use crate::plan::bounds::Bound;
+use crate::policy::Policy;
+use crate::policy::fit::max_surge;
+use crate::policy::quota::{Quota, Supply};
+
+pub struct Limit {
+    /// What it allows now.
+    pub ceiling: Bound,
+    /// The most replicas whose rollout fits in it.
+    pub replicas: u32,
+    /// The most pods that it bears, if that is known.
+    pub pods: Option<u32>,
+    /// It moves with what others need, and they wait for whatever is used beyond it.
+    pub is_share: bool,
+    /// The field of the policy that states it.
+    pub path: String,
+}
+
+pub fn all(policy: &Policy, snapshot: &Snapshot) -> Vec<Limit> {
+    let quotas = policy.quotas.iter().filter_map(|quota| match &quota.supply {
+        Supply::Own(_) => Some(inline_quota(quota, policy.bounds.min, snapshot)),
+        Supply::Shared(name) => shared_quota(quota, name, snapshot),
+    });
+    quotas.collect()
+}
+
+/// Whether any limit of the policy depends on the target's pods.
+pub fn count_pods(policy: &Policy) -> bool {
+    !policy.quotas.is_empty()
+}
+
+fn inline_quota(quota: &Quota, least: u32, snapshot: &Snapshot) -> Limit {
+    let (target, reason) = (snapshot.target, ReasonKind::Quota.named(&quota.name));
+    let replicas = quota.ceiling(max_surge(target));
+    // The owner can raise `maxSurge` under a valid policy. That stalls it, and must not shrink the gateway.
+    let settled = replicas.max(least).max(1);
+    // Numbered pods grow into the names of those that drain.
+    let extra = if target.kind.traits().numbers_pods { 0 } else { extra_pods(snapshot.pods, target) };
+    // Pods that drain stop growth, but are no reason to remove more.
+    let room = quota.pods().saturating_sub(extra).max(target.replicas).max(1);
+    let leaving = if room < settled { "; pods that are leaving still use some" } else { "" };
+    let detail = format!("{reason}: {}{leaving}", quota.working(max_surge(target)));
+    Limit {
+        ceiling: Bound::new(room.min(settled), reason, detail),
+        replicas,
+        pods: Some(quota.pods()),
+        is_share: false,
+        path: format!("spec.quotas[{}].limit", quota.name),
+    }
+}
+
+fn shared_quota(quota: &Quota, name: &str, snapshot: &Snapshot) -> Option<Limit> {
+    let (allowance, reason) = (snapshot.allowances.get(name)?, ReasonKind::Quota.named(&quota.name));
+    let (replicas, detail) = (allowance.replicas.max(1), format!("{reason}: {}", allowance.detail));
+    Some(Limit {
+        ceiling: Bound::new(replicas, reason, detail),
+        replicas,
+        pods: None,
+        is_share: true,
+        path: format!("spec.quotas[{}].shared", quota.name),
+    })
+}
