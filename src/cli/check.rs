@@ -10,7 +10,7 @@ use clap::builder::PossibleValuesParser;
 use jiff::Timestamp;
 
 use self::report::{Entry, Report};
-use super::manifests::Files;
+use super::files::Files;
 use super::{Outcome, connection, output};
 use crate::api::schema::suggestion;
 use crate::plan::{Code, Severity};

@@ -4,7 +4,9 @@ mod calibrate;
 mod check;
 mod connection;
 mod crds;
+mod durations;
 mod explain;
+mod files;
 mod gateways;
 mod history;
 mod import;
@@ -22,6 +24,8 @@ mod traffic;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+
+use self::durations::duration;
 
 /// Scales API gateways on Kubernetes from their load-tested capacity, and says why.
 #[derive(Parser)]
@@ -121,12 +125,4 @@ fn completions(words: &[String]) -> String {
     let flags = command.get_arguments().filter_map(|flag| Some(format!("--{}", flag.get_long()?)));
     let candidates = verbs.chain(flags.filter(|_| typed.starts_with('-')));
     candidates.filter(|candidate| candidate.starts_with(typed)).map(|candidate| candidate + "\n").collect()
-}
-
-/// A duration such as `90s`, `2h`, `1h30m` or `7d`.
-fn duration(text: &str) -> Result<std::time::Duration, String> {
-    let span: jiff::Span = text.parse().map_err(|_| "use a duration such as 90s, 2h or 7d")?;
-    let signed =
-        span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).map_err(|_| "use days or smaller units")?;
-    signed.try_into().ok().filter(|_| signed.is_positive()).ok_or("must be above zero".into())
 }

@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::manifests::Files;
+use super::files::Files;
 use super::{Failure, Outcome, connection, output, targets};
 use crate::api::Problem;
 use crate::plan::Severity;

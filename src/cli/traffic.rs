@@ -1,34 +1,19 @@
 //! Reads recorded traffic: a CSV file, or the saved answer to a Prometheus range query.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use jiff::Timestamp;
 use rust_decimal::Decimal;
 use serde::Deserialize;
 
-use super::manifests::{display_name, read_text};
-use super::table::{MOST_BYTES, Table, key, quoted};
+use super::table::{Table, key, quoted};
 use super::times::Spelling;
-use crate::api::schema::suggestion;
 use crate::sim::series::{Point, Series};
 
 const TIME_NAMES: [&str; 5] = ["time", "timestamp", "datetime", "timeutc", "date"];
 const SUMMARY_NAMES: [&str; 4] = ["total", "grand total", "sum", "average"];
 
 const SCALED_UNITS: [&str; 12] = ["%", "percent", "m", "millicores", "kb", "kib", "mb", "mi", "mib", "gb", "gi", "gib"];
-
-#[derive(clap::Args)]
-pub struct Sources {
-    /// A CSV file or a saved Prometheus range query. NAME= names its only column. May be repeated
-    #[arg(long, required = true, value_name = "[NAME=]FILE")]
-    traffic: Vec<String>,
-    /// Rows that are further apart than this have a gap between them [default: 1.5 times the usual spacing]
-    #[arg(long, value_parser = super::simulate::positive_seconds, value_name = "DURATION")]
-    max_gap: Option<u32>,
-    #[command(flatten)]
-    spelling: Spelling,
-}
 
 /// What a column is for.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
@@ -59,35 +44,34 @@ impl Traffic {
     }
 }
 
-impl Sources {
-    /// Columns that are not `wanted` may hold anything. A series without a name takes `default_name`.
-    pub fn read(&self, wanted: &Wanted, default_name: Option<&str>) -> Result<Traffic, String> {
-        let mut traffic = Traffic::default();
-        for source in &self.traffic {
-            let named = source.split_once('=').filter(|_| !Path::new(source).exists());
-            let (name, path) = named.map_or((None, Path::new(source)), |(name, path)| (Some(name), Path::new(path)));
-            if let Some(name) = name.filter(|name| !wanted.contains_key(&key(name))) {
-                let hint = suggestion(name, wanted.keys().map(String::as_str));
-                return Err(format!("--traffic: the policy has no metric, dimension or guardrail {name}{hint}"));
-            }
-            let (file, text) = (display_name(path), read_text(path, MOST_BYTES)?);
-            let columns = match text.trim_start().starts_with('{') {
-                true => range_query(&text, name, default_name).map_err(|cause| format!("{file}: {cause}"))?,
-                false => self.csv(&file, &text, name, wanted, &mut traffic.assumes_utc)?,
-            };
-            for (name, samples) in columns {
-                if let Some(purpose) = wanted.get(&key(&name)) {
-                    let series = Series::new(&in_order(&file, &name, samples, *purpose)?, self.max_gap);
-                    if traffic.series.insert(key(&name), series).is_some() {
-                        return Err(format!(
-                            "{file}: a second column or series is named {name}; give one total, as sum() does"
-                        ));
-                    }
+pub struct Reader<'a> {
+    /// Other columns may hold anything.
+    pub wanted: &'a Wanted,
+    /// For a series that has no name.
+    pub default_name: Option<&'a str>,
+    pub max_gap: Option<u32>,
+    pub spelling: &'a Spelling,
+}
+
+impl Reader<'_> {
+    /// Adds the series of one file to `traffic`. `name` is that of its only column, if the user gave one.
+    pub fn add(&self, traffic: &mut Traffic, file: &str, text: &str, name: Option<&str>) -> Result<(), String> {
+        let columns = match text.trim_start().starts_with('{') {
+            true => range_query(text, name, self.default_name).map_err(|cause| format!("{file}: {cause}"))?,
+            false => self.csv(file, text, name, &mut traffic.assumes_utc)?,
+        };
+        for (name, samples) in columns {
+            if let Some(purpose) = self.wanted.get(&key(&name)) {
+                let series = Series::new(&in_order(file, &name, samples, *purpose)?, self.max_gap);
+                if traffic.series.insert(key(&name), series).is_some() {
+                    return Err(format!(
+                        "{file}: a second column or series is named {name}; give one total, as sum() does"
+                    ));
                 }
-                traffic.names.push(name);
             }
+            traffic.names.push(name);
         }
-        Ok(traffic)
+        Ok(())
     }
 
     fn csv(
@@ -95,9 +79,9 @@ impl Sources {
         file: &str,
         text: &str,
         name: Option<&str>,
-        wanted: &Wanted,
         assumes_utc: &mut bool,
     ) -> Result<Vec<(String, Vec<Placed>)>, String> {
+        let wanted = self.wanted;
         let is_time = |key: &String| TIME_NAMES.contains(&key.as_str());
         let is_header =
             |keys: &[String]| keys.iter().any(is_time) && keys.iter().any(|key| !key.is_empty() && !is_time(key));

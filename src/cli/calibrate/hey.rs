@@ -3,7 +3,7 @@
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
-use super::limit::{Results, Step, check_load, percent};
+use super::results::{Results, Step, check_load, percent};
 use crate::cli::table::{Table, quoted};
 
 const FIRST_ERROR_STATUS: u16 = 400;

@@ -3,7 +3,7 @@
 use rust_decimal::Decimal;
 use serde_json::Value;
 
-use super::limit::{Results, Step, check_load};
+use super::results::{Results, Step, check_load};
 
 pub fn read(file: &str, text: &str, percentile: Decimal) -> Result<Results, String> {
     let summary: Value = serde_json::from_str(text)

@@ -2,30 +2,7 @@
 
 use rust_decimal::{Decimal, RoundingStrategy};
 
-use crate::policy::capacity::REQUESTS_PER_SECOND;
-
-pub struct Results {
-    pub dimension: String,
-    pub steps: Vec<Step>,
-    pub notes: Vec<String>,
-}
-
-impl Results {
-    pub fn of_rates(steps: Vec<Step>) -> Self {
-        Self { dimension: REQUESTS_PER_SECOND.into(), steps, notes: Vec::new() }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Step {
-    pub place: String,
-    pub load: Decimal,
-    /// At the SLO's percentile. None if no request was answered.
-    pub latency_ms: Option<Decimal>,
-    pub error_percent: Decimal,
-    /// Known where the load is the rate that a tool achieved, not the one that it offered.
-    pub mean_ms: Option<Decimal>,
-}
+use super::results::Step;
 
 pub struct Slo {
     pub latency_ms: Decimal,
@@ -87,19 +64,8 @@ pub fn find<'a>(steps: &'a [Step], slo: &Slo) -> Limit<'a> {
     }
 }
 
-/// The least load that `rounded_down` keeps above zero, and the most that a policy takes.
-pub fn check_load(load: Decimal) -> Result<Decimal, String> {
-    let range = Decimal::new(1, 3)..=Decimal::from(1_000_000_000_000_000_u64);
-    if range.contains(&load) { Ok(load) } else { Err(format!("the load must be from 0.001 to 10^15, not {load}")) }
-}
-
 /// Without the digits that a test cannot vouch for.
 pub fn rounded_down(load: Decimal) -> Decimal {
     let decimals = [100, 10, 1].iter().take_while(|bound| load < Decimal::from(**bound)).map(|_| 1).sum();
     load.round_dp_with_strategy(decimals, RoundingStrategy::ToZero).normalize()
-}
-
-/// None if `whole` is zero.
-pub fn percent(part: Decimal, whole: Decimal) -> Option<Decimal> {
-    part.checked_mul(Decimal::ONE_HUNDRED)?.checked_div(whole)
 }

@@ -3,6 +3,7 @@
 mod hey;
 mod k6;
 mod limit;
+mod results;
 mod steps;
 #[cfg(test)]
 mod tests;
@@ -12,8 +13,9 @@ use std::process::ExitCode;
 
 use rust_decimal::Decimal;
 
-use self::limit::{Limit, Results, Slo, Step};
-use super::manifests::{display_name, read_text};
+use self::limit::{Limit, Slo};
+use self::results::{Results, Step};
+use super::files::{display_name, read_text};
 use super::{Failure, Outcome, output, table};
 use crate::policy::amount::{self, display};
 use crate::policy::capacity::REQUESTS_PER_SECOND;

@@ -2,7 +2,7 @@
 
 use rust_decimal::Decimal;
 
-use super::limit::{Results, Step, check_load, percent};
+use super::results::{Results, Step, check_load, percent};
 use crate::cli::table::{Row, Table, key, quoted};
 use crate::policy::capacity::{INFLIGHT_REQUESTS, REQUESTS_PER_SECOND};
 

@@ -1,6 +1,7 @@
 use rust_decimal::Decimal;
 
-use super::limit::{self, Limit, Results, Slo, Step};
+use super::limit::{self, Limit, Slo};
+use super::results::{Results, Step};
 use super::{hey, k6, steps};
 use crate::policy::amount::{display, parse};
 

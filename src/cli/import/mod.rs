@@ -12,8 +12,8 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use self::draft::Target;
+use super::files::Files;
 use super::gateways::recognise;
-use super::manifests::Files;
 use super::{Failure, Outcome, connection, output};
 use crate::api::decode;
 use crate::api::workload::Workload;
@@ -32,7 +32,7 @@ pub fn run(args: &Args, flags: &connection::Flags) -> Outcome {
     let gateways: BTreeMap<_, _> = documents.iter().filter_map(|document| gateway(&document.value)).collect();
     documents.retain(|document| hpa::recognizes(&document.value) || eas::recognizes(&document.value));
     if documents.is_empty() {
-        let files: Vec<_> = args.files.paths.iter().map(|path| super::manifests::display_name(path)).collect();
+        let files: Vec<_> = args.files.paths.iter().map(|path| super::files::display_name(path)).collect();
         let wanted = "no HorizontalPodAutoscaler, and no PAI-EAS scaler with min, max and scaleStrategies";
         return Err(format!("{}: {wanted}", files.join(", ")).into());
     }

@@ -2,6 +2,7 @@
 
 mod page;
 mod plot;
+mod sources;
 mod subject;
 mod summary;
 mod thinning;
@@ -11,10 +12,12 @@ use std::process::ExitCode;
 
 use jiff::Timestamp;
 
+use self::sources::Sources;
 use self::subject::Subject;
-use super::manifests::Files;
-use super::traffic::{Sources, Traffic, Wanted};
+use super::durations::{positive_seconds, seconds};
+use super::files::Files;
 use super::{Outcome, connection, output};
+use crate::cli::traffic::{Traffic, Wanted};
 use crate::policy::schedule::instant;
 use crate::policy::time::{seconds_between, whole_seconds};
 use crate::sim::report::Report;
@@ -82,19 +85,6 @@ struct Run<'a> {
     report: Report,
     /// What had to be assumed.
     notes: Vec<String>,
-}
-
-pub fn positive_seconds(text: &str) -> Result<u32, String> {
-    let whole = u32::try_from(super::duration(text)?.as_secs()).map_err(|_| "is too long")?;
-    if whole == 0 { Err("must be at least 1s".into()) } else { Ok(whole) }
-}
-
-fn seconds(text: &str) -> Result<u32, String> {
-    if text == "0" || text.parse().is_ok_and(|span: jiff::Span| span.is_zero()) {
-        Ok(0)
-    } else {
-        positive_seconds(text)
-    }
 }
 
 pub fn run(args: &Args, flags: &connection::Flags) -> Outcome {

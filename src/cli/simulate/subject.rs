@@ -6,7 +6,7 @@ use rust_decimal::Decimal;
 use serde_json::Value;
 
 use crate::api::workload::Workload;
-use crate::cli::manifests::Files;
+use crate::cli::files::Files;
 use crate::cli::table::key;
 use crate::cli::targets::Inventory;
 use crate::cli::traffic::{Traffic, Use, Wanted};

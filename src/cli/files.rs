@@ -1,0 +1,83 @@
+//! Reads files, folders and standard input.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use super::{Failure, Outcome};
+use crate::cli::manifests::{self, Document, Unreadable};
+
+#[derive(clap::Args)]
+pub struct Files {
+    /// A YAML or JSON file, a folder of them, or - for standard input. May be repeated
+    #[arg(short = 'f', long = "filename", required = true, num_args = 1.., value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+}
+
+pub fn display_name(path: &Path) -> String {
+    if path == Path::new("-") { "<stdin>".into() } else { path.display().to_string() }
+}
+
+/// A file, or standard input for `-`, as text. A byte-order mark chooses the encoding.
+pub fn read_text(path: &Path, most_bytes: u64) -> Result<String, Unreadable> {
+    let read = || -> std::io::Result<Vec<u8>> {
+        let source: Box<dyn Read> =
+            if path == Path::new("-") { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
+        let mut bytes = Vec::new();
+        source.take(most_bytes + 1).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    };
+    let bytes = read().map_err(|error| unreadable(path, error))?;
+    if bytes.len() as u64 > most_bytes {
+        return Err(unreadable(path, format!("larger than the limit of {} MiB", most_bytes >> 20)));
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+impl Files {
+    /// Every document, with each `List` opened.
+    pub fn read(&self) -> Outcome<Vec<Document>> {
+        self.try_read().map_err(|files| Failure(files.iter().map(Unreadable::to_string).collect()))
+    }
+
+    pub fn try_read(&self) -> Result<Vec<Document>, Vec<Unreadable>> {
+        let (mut documents, mut problems) = (Vec::new(), Vec::new());
+        let mut seen = std::collections::HashSet::new();
+        for file in self.paths.iter().flat_map(|path| files_in(path)) {
+            match file.and_then(|file| {
+                if seen.insert(file.canonicalize().unwrap_or(file.clone())) {
+                    documents_in(&file)
+                } else {
+                    Ok(Vec::new())
+                }
+            }) {
+                Ok(mut parsed) => documents.append(&mut parsed),
+                Err(problem) => problems.push(problem),
+            }
+        }
+        if problems.is_empty() { Ok(documents) } else { Err(problems) }
+    }
+}
+
+fn files_in(path: &Path) -> Vec<Result<PathBuf, Unreadable>> {
+    if !path.is_dir() {
+        return vec![Ok(path.into())];
+    }
+    let is_manifest = |path: &Path| {
+        path.extension().is_some_and(|e| ["yaml", "yml", "json"].iter().any(|known| e.eq_ignore_ascii_case(known)))
+    };
+    let is_visible =
+        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
+    let entries = WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_visible);
+    let paths = entries.map(|entry| entry.map(walkdir::DirEntry::into_path).map_err(|error| unreadable(path, error)));
+    paths.filter(|path| path.as_ref().map_or(true, |path| is_manifest(path) && path.is_file())).collect()
+}
+
+fn documents_in(path: &Path) -> Result<Vec<Document>, Unreadable> {
+    manifests::parse(&display_name(path), &read_text(path, manifests::MOST_BYTES)?)
+}
+
+fn unreadable(path: &Path, cause: impl ToString) -> Unreadable {
+    Unreadable::new(&display_name(path), None, cause)
+}
