@@ -17,6 +17,10 @@ mod audit;
 
 mod sim;
 
+mod migrate;
+
+mod formats;
+
 mod signals;
 
 mod operator;

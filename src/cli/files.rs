@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::{Failure, Outcome};
-use crate::cli::manifests::{self, Document, Unreadable};
+use crate::formats::manifests::{self, Document, Unreadable};
 
 #[derive(clap::Args)]
 pub struct Files {

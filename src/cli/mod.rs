@@ -7,19 +7,14 @@ mod crds;
 mod durations;
 mod explain;
 mod files;
-mod gateways;
 mod history;
 mod import;
 mod intervene;
-mod manifests;
 mod output;
 mod render;
 mod run;
 mod simulate;
-mod table;
 mod targets;
-mod times;
-mod traffic;
 
 use std::process::ExitCode;
 

@@ -12,6 +12,7 @@ pub mod objects;
 pub mod shares;
 #[cfg(test)]
 mod tests;
+mod write;
 
 use std::collections::BTreeMap;
 
@@ -24,10 +25,10 @@ use self::envelope::Envelope;
 pub use self::finding::{Code, Finding, Object, Severity};
 use self::findings::review;
 pub use self::findings::state::unreadable_state;
-use self::objects::write::Product;
-pub use self::objects::write::Write;
 use self::objects::{autoscaler, budget, limits, ranks, template};
 use self::shares::Allowance;
+use self::write::Product;
+pub use self::write::Write;
 use crate::api::autoscaler::Autoscaler;
 use crate::api::budget::Budget;
 use crate::api::config_map::ConfigMap;

@@ -7,6 +7,7 @@ mod checker;
 pub mod fit;
 #[cfg(test)]
 pub mod fixtures;
+pub mod gateways;
 pub mod guardrail;
 pub mod intervention;
 pub mod metric;

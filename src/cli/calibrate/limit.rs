@@ -2,7 +2,7 @@
 
 use rust_decimal::{Decimal, RoundingStrategy};
 
-use super::results::Step;
+use crate::formats::load_test::Step;
 
 pub struct Slo {
     pub latency_ms: Decimal,

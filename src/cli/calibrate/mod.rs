@@ -1,10 +1,6 @@
 //! `calibrate`: the results of a stepped load test, as a `capacity` section.
 
-mod hey;
-mod k6;
 mod limit;
-mod results;
-mod steps;
 #[cfg(test)]
 mod tests;
 
@@ -14,9 +10,10 @@ use std::process::ExitCode;
 use rust_decimal::Decimal;
 
 use self::limit::{Limit, Slo};
-use self::results::{Results, Step};
 use super::files::{display_name, read_text};
-use super::{Failure, Outcome, output, table};
+use super::{Failure, Outcome, output};
+use crate::formats::load_test::{self, Results, Step};
+use crate::formats::table;
 use crate::policy::amount::{self, display};
 use crate::policy::capacity::REQUESTS_PER_SECOND;
 
@@ -105,7 +102,8 @@ fn read_all(args: &Args) -> Outcome<Results> {
     for path in args.paths.iter().flat_map(|path| files_in(path)) {
         let read = path.and_then(|path| {
             let file = display_name(&path);
-            let results = parse(&file, &read_text(&path, table::MOST_BYTES)?, args)?;
+            let text = read_text(&path, table::MOST_BYTES)?;
+            let results = load_test::parse(&file, &text, args.percentile, args.dimension.as_deref())?;
             match wanted.get_or_insert(results.dimension.clone()) {
                 wanted if *wanted == results.dimension => Ok(results),
                 wanted => Err(format!("{file}: its load is in {}, not {wanted}", results.dimension)),
@@ -141,16 +139,4 @@ fn files_in(path: &Path) -> Vec<Result<PathBuf, String>> {
     let entries = walkdir::WalkDir::new(path).min_depth(1).max_depth(1).sort_by_file_name().into_iter();
     let entries = entries.filter(|entry| entry.as_ref().map_or(true, is_result));
     entries.map(|entry| entry.map(walkdir::DirEntry::into_path).map_err(|error| error.to_string())).collect()
-}
-
-fn parse(file: &str, text: &str, args: &Args) -> Result<Results, String> {
-    if text.trim_start().starts_with('{') {
-        k6::read(file, text, args.percentile)
-    } else if hey::is_summary(text) {
-        hey::read_summaries(file, text, args.percentile)
-    } else if hey::is_csv(text) {
-        hey::read_csv(file, text, args.percentile)
-    } else {
-        steps::read(file, text, args.percentile, args.dimension.as_deref())
-    }
 }

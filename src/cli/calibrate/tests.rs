@@ -1,8 +1,7 @@
 use rust_decimal::Decimal;
 
 use super::limit::{self, Limit, Slo};
-use super::results::{Results, Step};
-use super::{hey, k6, steps};
+use crate::formats::load_test::{Results, Step, hey, k6, steps};
 use crate::policy::amount::{display, parse};
 
 const P95: Decimal = Decimal::from_parts(95, 0, 0, false, 0);

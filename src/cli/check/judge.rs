@@ -11,11 +11,12 @@ use crate::api::kind::Kind;
 use crate::api::meta::Meta;
 use crate::api::schema::suggestion;
 use crate::api::workload::{Container, Resources, Workload};
-use crate::cli::manifests::Document;
+use crate::cli::connection;
 use crate::cli::targets::{self, Inventory, Namespace, Placed};
-use crate::cli::{connection, gateways};
+use crate::formats::manifests::Document;
 use crate::plan::findings::unmanaged::{self, Gateway};
 use crate::plan::{Code, Finding, Object};
+use crate::policy::gateways;
 use crate::policy::profile::{PROFILES, Profile};
 use crate::policy::{Drain, Policy};
 

@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use crate::cli::manifests::{Document, Unreadable};
 use crate::cli::output::printable;
 use crate::cli::targets::title;
+use crate::formats::manifests::{Document, Unreadable};
 use crate::plan::{Code, Finding, Severity};
 use crate::policy::profile::Profile;
 

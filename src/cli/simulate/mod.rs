@@ -17,7 +17,7 @@ use self::subject::Subject;
 use super::durations::{positive_seconds, seconds};
 use super::files::Files;
 use super::{Outcome, connection, output};
-use crate::cli::traffic::{Traffic, Wanted};
+use crate::formats::traffic::{Traffic, Wanted};
 use crate::policy::schedule::instant;
 use crate::policy::time::{seconds_between, whole_seconds};
 use crate::sim::report::Report;

@@ -5,9 +5,9 @@ use std::path::Path;
 use crate::api::schema::suggestion;
 use crate::cli::durations::positive_seconds;
 use crate::cli::files::{display_name, read_text};
-use crate::cli::table::{MOST_BYTES, key};
-use crate::cli::times::Spelling;
-use crate::cli::traffic::{Reader, Traffic, Wanted};
+use crate::formats::table::{MOST_BYTES, key};
+use crate::formats::times::Spelling;
+use crate::formats::traffic::{Reader, Traffic, Wanted};
 
 #[derive(clap::Args)]
 pub struct Sources {

@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use crate::api::workload::Workload;
 use crate::cli::files::Files;
-use crate::cli::table::key;
 use crate::cli::targets::Inventory;
-use crate::cli::traffic::{Traffic, Use, Wanted};
 use crate::cli::{Failure, Outcome, connection};
+use crate::formats::table::key;
+use crate::formats::traffic::{Traffic, Use, Wanted};
 use crate::plan::envelope::pace::TOLERANCE_PERCENT;
 use crate::plan::shares::Allowance;
 use crate::policy::amount::{percent_of, quantity};

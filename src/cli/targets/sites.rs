@@ -3,7 +3,7 @@
 use super::{Namespace, Placed};
 use crate::api::autoscaler::V1_CPU_FIELD;
 use crate::api::workload::{GRACE_FIELD, REPLICAS_FIELD};
-use crate::cli::manifests::Document;
+use crate::formats::manifests::Document;
 use crate::plan::{Code, Finding, Object};
 use crate::policy::Policy;
 

@@ -3,9 +3,9 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use super::adoption::ADOPTED_ANNOTATION;
-use super::write::Product;
 use crate::api::manifest::{Body, Manifest};
 use crate::api::meta::Meta;
+use crate::plan::write::Product;
 use crate::plan::{Plan, Snapshot, Write};
 use crate::policy::Policy;
 

@@ -10,4 +10,3 @@ pub mod ranks;
 pub mod shutdown;
 pub mod sidecar;
 pub mod template;
-pub mod write;

@@ -1,22 +1,16 @@
 //! `import`: another autoscaler's settings, as a policy.
 
-mod draft;
-mod eas;
-mod hpa;
-mod order;
-#[cfg(test)]
-mod tests;
-
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use self::draft::Target;
 use super::files::Files;
-use super::gateways::recognise;
 use super::{Failure, Outcome, connection, output};
 use crate::api::decode;
 use crate::api::workload::Workload;
+use crate::migrate::draft::Target;
+use crate::migrate::{eas, hpa, order};
+use crate::policy::gateways::recognise;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,7 +4,7 @@ use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
 use super::results::{Results, Step, check_load, percent};
-use crate::cli::table::{Table, quoted};
+use crate::formats::table::{Table, quoted};
 
 const FIRST_ERROR_STATUS: u16 = 400;
 

@@ -3,7 +3,7 @@
 use rust_decimal::Decimal;
 
 use super::results::{Results, Step, check_load, percent};
-use crate::cli::table::{Row, Table, key, quoted};
+use crate::formats::table::{Row, Table, key, quoted};
 use crate::policy::capacity::{INFLIGHT_REQUESTS, REQUESTS_PER_SECOND};
 
 /// Names of the load column, and the dimension of each. `load` takes the one that is asked for.

@@ -3,8 +3,8 @@ use serde_json::{Value, json};
 
 use super::{eas, hpa};
 
-const HPA: &str = include_str!("../../../e2e/fixtures/import/hpa.yaml");
-const SCALER: &str = include_str!("../../../e2e/fixtures/import/scaler.json");
+const HPA: &str = include_str!("../../e2e/fixtures/import/hpa.yaml");
+const SCALER: &str = include_str!("../../e2e/fixtures/import/scaler.json");
 
 fn yaml(text: &str) -> Value {
     serde_saphyr::from_str(text).unwrap()

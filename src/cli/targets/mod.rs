@@ -11,7 +11,6 @@ use rust_decimal::Decimal;
 use serde_json::Value;
 
 pub use self::namespace::Namespace;
-use super::manifests::Document;
 use super::{Failure, Outcome, connection};
 use crate::api::autoscaler::Autoscaler;
 use crate::api::budget::Budget;
@@ -20,6 +19,7 @@ use crate::api::shared_quota::QUOTA_KIND;
 use crate::api::spec::TargetKind;
 use crate::api::workload::Workload;
 use crate::api::{API_VERSION, POLICY_KIND, Problem, decode};
+use crate::formats::manifests::Document;
 use crate::plan::shares::Allowance;
 use crate::plan::shares::{Claim, Claims, entitlements};
 use crate::plan::{self, Code, Object, Plan, Snapshot};
