@@ -27,4 +27,7 @@ mod operator;
 
 mod cli;
 
+#[cfg(test)]
+mod layout;
+
 pub use cli::main;

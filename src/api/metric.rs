@@ -1,9 +1,9 @@
 //! A policy's metrics as users write them.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use super::signal::NamedSource;
 use super::signal::{PrometheusSpec, ScrapeSpec};
 use super::{Amount, NAME_PATTERN};
 
@@ -43,15 +43,6 @@ pub struct ResourceSource {
     /// cpu or memory.
     #[schemars(extend("enum" = ["cpu", "memory"]))]
     pub name: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct NamedSource {
-    /// The metric's name in the metrics API.
-    #[schemars(length(min = 1, max = 253))]
-    pub metric: String,
-    /// Which of its series to use.
-    pub selector: Option<LabelSelector>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::metric::NamedSource;
 use super::{Amount, MAX_REPLICAS, NAME_PATTERN};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -107,4 +107,13 @@ pub struct ScaleToZeroSpec {
     /// The count to wake to. Default: 1.
     #[schemars(range(min = 1, max = MAX_REPLICAS))]
     pub activation_replicas: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct NamedSource {
+    /// The metric's name in the metrics API.
+    #[schemars(length(min = 1, max = 253))]
+    pub metric: String,
+    /// Which of its series to use.
+    pub selector: Option<LabelSelector>,
 }

@@ -10,6 +10,7 @@ mod files;
 mod history;
 mod import;
 mod intervene;
+mod outcome;
 mod output;
 mod render;
 mod run;
@@ -21,6 +22,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::durations::duration;
+use self::outcome::{Failure, Outcome};
 
 /// Scales API gateways on Kubernetes from their load-tested capacity, and says why.
 #[derive(Parser)]
@@ -63,17 +65,6 @@ enum Verb {
         words: Vec<String>,
     },
 }
-
-/// Why a verb could not do its job: one line for each problem.
-pub struct Failure(Vec<String>);
-
-impl<T: std::fmt::Display> From<T> for Failure {
-    fn from(problem: T) -> Self {
-        Self(vec![problem.to_string()])
-    }
-}
-
-type Outcome<T = ExitCode> = Result<T, Failure>;
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {

@@ -4,46 +4,13 @@ use jiff::Timestamp;
 
 use crate::api::autoscaler::Autoscaler;
 use crate::api::record::ReasonKind;
-use crate::api::status::Stored;
 use crate::plan::contributors::Contributors;
 use crate::plan::contributors::demand::Demand;
-use crate::plan::contributors::guardrails::{self, Since};
+use crate::plan::contributors::guardrails;
 use crate::plan::contributors::zero::{self, Turn};
-use crate::plan::envelope::ascent::Ascent;
 use crate::plan::envelope::{Descent, Envelope};
-use crate::plan::{Finding, Past, Snapshot, Write};
+use crate::plan::{Finding, Memory, Past, Snapshot, Timers, Write};
 use crate::policy::Policy;
-
-/// What one plan passes to the next.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Memory {
-    in_force: bool,
-    is_pinned: bool,
-    descent: Descent,
-    ascent: Ascent,
-    turning: Since,
-    idle_since: Option<Timestamp>,
-}
-
-/// What a restart must not reset.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Timers {
-    pub unknown_since: Option<Timestamp>,
-    pub tripped: Since,
-    pub blind_from: Option<u32>,
-}
-
-impl Timers {
-    pub fn read(stored: &Stored) -> Self {
-        Self { unknown_since: stored.unknown_since, tripped: stored.tripped.clone(), blind_from: stored.blind_from }
-    }
-
-    pub fn store(&self, stored: &mut Stored) {
-        stored.unknown_since = self.unknown_since;
-        stored.tripped.clone_from(&self.tripped);
-        stored.blind_from = self.blind_from;
-    }
-}
 
 /// The part of a plan that says how many replicas there may be.
 #[derive(Debug, PartialEq)]

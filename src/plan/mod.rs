@@ -8,117 +8,30 @@ mod decision;
 pub mod envelope;
 mod finding;
 pub mod findings;
+mod memory;
 pub mod objects;
 pub mod shares;
+mod snapshot;
 #[cfg(test)]
 mod tests;
+mod verdict;
 mod write;
-
-use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use self::contributors::Contributors;
-use self::contributors::demand::Demand;
-pub use self::decision::{Decision, Memory, Timers, decide};
-use self::envelope::Envelope;
+pub use self::decision::{Decision, decide};
 pub use self::finding::{Code, Finding, Object, Severity};
 use self::findings::review;
 pub use self::findings::state::unreadable_state;
+pub use self::memory::{Memory, Timers};
 use self::objects::{autoscaler, budget, limits, ranks, template};
-use self::shares::Allowance;
-use self::write::Product;
+pub use self::snapshot::{Past, Snapshot};
+pub use self::verdict::Plan;
 pub use self::write::Write;
-use crate::api::autoscaler::Autoscaler;
-use crate::api::budget::Budget;
-use crate::api::config_map::ConfigMap;
-use crate::api::pod::Pod;
+use crate::api::kind::Kind;
 use crate::api::status::OwnerNotes;
-use crate::api::workload::Workload;
-use crate::load::Readings;
 use crate::policy::Policy;
-use crate::policy::intervention::Override;
 use crate::policy::probe::Probe;
-
-static NO_ZONES: BTreeMap<String, String> = BTreeMap::new();
-static NO_READINGS: Readings = BTreeMap::new();
-static NO_ALLOWANCES: BTreeMap<String, Allowance> = BTreeMap::new();
-
-#[derive(Clone)]
-pub struct Snapshot<'a> {
-    pub target: &'a Workload,
-    /// None for a policy in a file.
-    pub policy_uid: Option<&'a str>,
-    /// An older policy with the same target.
-    pub senior_policy: Option<&'a str>,
-    /// At least those that scale the target, and any that has the policy's name.
-    pub autoscalers: &'a [&'a Autoscaler],
-    /// At least those that cover the target, and any that has the policy's name or label.
-    pub budgets: &'a [&'a Budget],
-    pub limits: Option<&'a ConfigMap>,
-    /// The target's pods, if `needs_pods`.
-    pub pods: &'a [Pod],
-    /// By node.
-    pub zones: &'a BTreeMap<String, String>,
-    pub readings: &'a Readings,
-    /// By `DownstreamQuota`.
-    pub allowances: &'a BTreeMap<String, Allowance>,
-    /// The policy's override, or what is wrong with it.
-    pub person: Option<Result<Override, String>>,
-    pub has_finalizer: bool,
-    pub notes: OwnerNotes,
-    pub timers: Timers,
-    pub past: Past<'a>,
-}
-
-#[derive(Clone, Copy)]
-pub enum Past<'a> {
-    /// Plan as if every step had been taken.
-    Settled,
-    /// Start from what is running.
-    Unknown,
-    Known(&'a Memory),
-}
-
-#[derive(Debug, PartialEq)]
-pub struct Plan {
-    pub contributors: Contributors,
-    pub envelope: Envelope,
-    /// False if the policy only observes, or has a rival.
-    pub in_force: bool,
-    /// All that the policy makes, whether or not it is there already. The target is given as a patch.
-    pub objects: Vec<Product>,
-    /// In order.
-    pub writes: Vec<Write>,
-    pub findings: Vec<Finding>,
-    pub notes: OwnerNotes,
-    pub timers: Timers,
-    pub demand: Demand,
-    pub memory: Memory,
-}
-
-impl<'a> Snapshot<'a> {
-    /// A target alone, with its envelope settled.
-    pub fn of(target: &'a Workload) -> Self {
-        Self {
-            target,
-            policy_uid: None,
-            senior_policy: None,
-            autoscalers: &[],
-            budgets: &[],
-            limits: None,
-            pods: &[],
-            zones: &NO_ZONES,
-            readings: &NO_READINGS,
-            allowances: &NO_ALLOWANCES,
-            person: None,
-            has_finalizer: true,
-            timers: Timers::default(),
-            notes: OwnerNotes::default(),
-            past: Past::Settled,
-        }
-    }
-}
 
 pub fn needs_pods(policy: &Policy, notes: &OwnerNotes) -> bool {
     let scrapes = policy.probes().iter().any(|(_, probe)| matches!(probe, Probe::Scrape(_)));
@@ -170,11 +83,6 @@ pub fn plan(policy: &Policy, snapshot: &Snapshot, now: Timestamp) -> Plan {
 }
 
 impl Plan {
-    /// When the clock alone would change this plan.
-    pub fn next_wake(&self) -> Option<Timestamp> {
-        self.contributors.next_change.iter().map(|(time, _)| *time).chain(self.envelope.next_step).min()
-    }
-
     fn review(&mut self, policy: &Policy, snapshot: &Snapshot, now: Timestamp) {
         let (target, limits) = (snapshot.target, contributors::limits::all(policy, snapshot));
         self.notes.replicas_deployed_by =
@@ -197,7 +105,7 @@ impl Plan {
     }
 
     fn only_observe(&mut self) {
-        let is_rank = |write: &Write| matches!(write, Write::Merge { kind: crate::api::kind::Kind::Pod, .. });
+        let is_rank = |write: &Write| matches!(write, Write::Merge { kind: Kind::Pod, .. });
         let ranks = self.writes.iter().any(is_rank).then(|| "set pod deletion costs".to_string());
         let mut steps: Vec<String> =
             self.writes.drain(..).filter(|write| !is_rank(write)).map(|write| write.to_string()).collect();

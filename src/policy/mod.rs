@@ -2,6 +2,7 @@
 
 pub mod amount;
 pub mod behavior;
+mod bounds;
 pub mod capacity;
 mod checker;
 pub mod fit;
@@ -26,6 +27,7 @@ use std::sync::LazyLock;
 use serde_json::Value;
 
 use self::behavior::Behavior;
+pub use self::bounds::Bounds;
 use self::capacity::Capacity;
 use self::checker::Checker;
 use self::guardrail::Guardrail;
@@ -65,12 +67,6 @@ pub struct Policy {
     pub spread: Option<Spread>,
     pub drain: Option<Drain>,
     pub shedding: Option<Shedding>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Bounds {
-    pub min: u32,
-    pub max: u32,
 }
 
 impl Policy {

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 
-use super::Unmanaged;
 use super::report::{Checked, Entry, Report};
+use super::unmanaged::Unmanaged;
 use crate::api::decode;
 use crate::api::kind::Kind;
 use crate::api::meta::Meta;

@@ -3,19 +3,18 @@
 mod judge;
 mod report;
 mod sarif;
+mod unmanaged;
 
 use std::process::ExitCode;
 
-use clap::builder::PossibleValuesParser;
 use jiff::Timestamp;
 
 use self::report::{Entry, Report};
+use self::unmanaged::Unmanaged;
 use super::files::Files;
 use super::{Outcome, connection, output};
 use crate::api::schema::suggestion;
 use crate::plan::{Code, Severity};
-use crate::policy::Drain;
-use crate::policy::profile::Profile;
 use crate::policy::schedule::instant;
 
 #[derive(clap::Args)]
@@ -35,23 +34,6 @@ pub struct Args {
     at: Option<Timestamp>,
     #[command(flatten)]
     unmanaged: Unmanaged,
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Workloads without a policy")]
-struct Unmanaged {
-    /// The Deployment or StatefulSet that is the gateway. May be repeated [default: told from the images]
-    #[arg(long, value_delimiter = ',', value_name = "NAME")]
-    target: Vec<String>,
-    /// Which gateway it is [default: told from the image]
-    #[arg(long, ignore_case = true, value_parser = PossibleValuesParser::new(Profile::names()))]
-    profile: Option<String>,
-    /// How long load balancers go on sending to a pod that is stopping
-    #[arg(long, default_value_t = Drain::DEFAULT.deregistration_seconds, value_name = "SECONDS")]
-    deregistration_seconds: u32,
-    /// How long the longest request takes
-    #[arg(long, default_value_t = Drain::DEFAULT.request_seconds, value_name = "SECONDS")]
-    request_seconds: u32,
 }
 
 #[derive(Clone, clap::ValueEnum)]

@@ -2,6 +2,7 @@
 
 mod page;
 mod plot;
+mod run;
 mod sources;
 mod subject;
 mod summary;
@@ -12,6 +13,7 @@ use std::process::ExitCode;
 
 use jiff::Timestamp;
 
+use self::run::Run;
 use self::sources::Sources;
 use self::subject::Subject;
 use super::durations::{positive_seconds, seconds};
@@ -76,15 +78,6 @@ pub struct Args {
 enum Format {
     Text,
     Json,
-}
-
-/// One policy's replay.
-struct Run<'a> {
-    label: String,
-    setup: Setup<'a>,
-    report: Report,
-    /// What had to be assumed.
-    notes: Vec<String>,
 }
 
 pub fn run(args: &Args, flags: &connection::Flags) -> Outcome {

@@ -10,7 +10,7 @@ use kube::core::DynamicObject;
 use rust_decimal::Decimal;
 use serde_json::Value;
 
-pub use self::namespace::Namespace;
+pub use self::namespace::{Namespace, Placed};
 use super::{Failure, Outcome, connection};
 use crate::api::autoscaler::Autoscaler;
 use crate::api::budget::Budget;
@@ -27,11 +27,6 @@ use crate::policy::Policy;
 use crate::policy::fit::max_surge;
 use crate::policy::quota::Share;
 use crate::policy::shared_quota::{SharedQuota, member_key};
-
-pub struct Placed<'a, T> {
-    pub document: &'a Document,
-    pub item: T,
-}
 
 /// What the files hold, but for what is wrong with them.
 #[derive(Default)]

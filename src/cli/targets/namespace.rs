@@ -4,11 +4,16 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
-use super::Placed;
 use crate::api::autoscaler::Autoscaler;
 use crate::api::budget::Budget;
 use crate::api::workload::Workload;
+use crate::formats::manifests::Document;
 use crate::policy::Policy;
+
+pub struct Placed<'a, T> {
+    pub document: &'a Document,
+    pub item: T,
+}
 
 /// A workload's kind and name.
 type Key = (String, String);

@@ -1,21 +1,16 @@
 //! Guardrails as holds. In-flight requests rise when a database slows, and more replicas would only slow it more.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 
 use crate::api::decision::{Hold, HoldKind};
 use crate::api::signal::Direction;
 use crate::load::{Readings, Unknown};
 use crate::plan::bounds::Contributors;
+use crate::plan::memory::Since;
 use crate::plan::{Code, Finding};
 use crate::policy::guardrail::Guardrail;
 use crate::policy::probe::SignalId;
 use crate::policy::time::{after, whole_seconds};
-
-/// By guardrail: since when it is tripped, which a restart must not forget; or since when its signal has said
-/// otherwise, which a restart may.
-pub type Since = BTreeMap<String, Timestamp>;
 
 pub fn add(
     guardrails: &[Guardrail],

@@ -1,0 +1,77 @@
+//! All that a plan knows of the cluster, and of the past.
+
+use std::collections::BTreeMap;
+
+use super::memory::{Memory, Timers};
+use super::shares::Allowance;
+use crate::api::autoscaler::Autoscaler;
+use crate::api::budget::Budget;
+use crate::api::config_map::ConfigMap;
+use crate::api::pod::Pod;
+use crate::api::status::OwnerNotes;
+use crate::api::workload::Workload;
+use crate::load::Readings;
+use crate::policy::intervention::Override;
+
+static NO_ZONES: BTreeMap<String, String> = BTreeMap::new();
+static NO_READINGS: Readings = BTreeMap::new();
+static NO_ALLOWANCES: BTreeMap<String, Allowance> = BTreeMap::new();
+
+#[derive(Clone)]
+pub struct Snapshot<'a> {
+    pub target: &'a Workload,
+    /// None for a policy in a file.
+    pub policy_uid: Option<&'a str>,
+    /// An older policy with the same target.
+    pub senior_policy: Option<&'a str>,
+    /// At least those that scale the target, and any that has the policy's name.
+    pub autoscalers: &'a [&'a Autoscaler],
+    /// At least those that cover the target, and any that has the policy's name or label.
+    pub budgets: &'a [&'a Budget],
+    pub limits: Option<&'a ConfigMap>,
+    /// The target's pods, if `needs_pods`.
+    pub pods: &'a [Pod],
+    /// By node.
+    pub zones: &'a BTreeMap<String, String>,
+    pub readings: &'a Readings,
+    /// By `DownstreamQuota`.
+    pub allowances: &'a BTreeMap<String, Allowance>,
+    /// The policy's override, or what is wrong with it.
+    pub person: Option<Result<Override, String>>,
+    pub has_finalizer: bool,
+    pub notes: OwnerNotes,
+    pub timers: Timers,
+    pub past: Past<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Past<'a> {
+    /// Plan as if every step had been taken.
+    Settled,
+    /// Start from what is running.
+    Unknown,
+    Known(&'a Memory),
+}
+
+impl<'a> Snapshot<'a> {
+    /// A target alone, with its envelope settled.
+    pub fn of(target: &'a Workload) -> Self {
+        Self {
+            target,
+            policy_uid: None,
+            senior_policy: None,
+            autoscalers: &[],
+            budgets: &[],
+            limits: None,
+            pods: &[],
+            zones: &NO_ZONES,
+            readings: &NO_READINGS,
+            allowances: &NO_ALLOWANCES,
+            person: None,
+            has_finalizer: true,
+            timers: Timers::default(),
+            notes: OwnerNotes::default(),
+            past: Past::Settled,
+        }
+    }
+}

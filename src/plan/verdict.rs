@@ -1,0 +1,35 @@
+//! What planning gives.
+
+use jiff::Timestamp;
+
+use super::bounds::Contributors;
+use super::contributors::demand::Demand;
+use super::envelope::Envelope;
+use super::finding::Finding;
+use super::memory::{Memory, Timers};
+use super::write::{Product, Write};
+use crate::api::status::OwnerNotes;
+
+#[derive(Debug, PartialEq)]
+pub struct Plan {
+    pub contributors: Contributors,
+    pub envelope: Envelope,
+    /// False if the policy only observes, or has a rival.
+    pub in_force: bool,
+    /// All that the policy makes, whether or not it is there already. The target is given as a patch.
+    pub objects: Vec<Product>,
+    /// In order.
+    pub writes: Vec<Write>,
+    pub findings: Vec<Finding>,
+    pub notes: OwnerNotes,
+    pub timers: Timers,
+    pub demand: Demand,
+    pub memory: Memory,
+}
+
+impl Plan {
+    /// When the clock alone would change this plan.
+    pub fn next_wake(&self) -> Option<Timestamp> {
+        self.contributors.next_change.iter().map(|(time, _)| *time).chain(self.envelope.next_step).min()
+    }
+}
