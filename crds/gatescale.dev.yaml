@@ -1081,6 +1081,82 @@ spec:
                   seen one.
                 format: int64
                 type: integer
+              obstacles:
+                description: >-
+                  What keeps the count from following the load, as gatescale explain reads it.
+                  Absent if nothing does.
+                properties:
+                  holds:
+                    description: What stops metrics from moving the count.
+                    items:
+                      properties:
+                        detail:
+                          description: Which one, for people.
+                          type: string
+                        down:
+                          description: It stops scale-down.
+                          type: boolean
+                        type:
+                          description: The kind of thing that holds.
+                          enum:
+                          - Schedule
+                          - Guardrail
+                          - UnknownMetric
+                          type: string
+                        up:
+                          description: It stops scale-up.
+                          type: boolean
+                      required:
+                      - detail
+                      - down
+                      - type
+                      - up
+                      type: object
+                    type: array
+                  partialMetrics:
+                    description: The operator's metrics that lack some pods.
+                    items:
+                      properties:
+                        fix:
+                          description: What to do about it.
+                          type: string
+                        message:
+                          description: What is wrong, for people.
+                          type: string
+                      required:
+                      - fix
+                      - message
+                      type: object
+                    type: array
+                  stall:
+                    description: What stalls the policy.
+                    properties:
+                      fix:
+                        description: What to do about it.
+                        type: string
+                      message:
+                        description: What is wrong, for people.
+                        type: string
+                    required:
+                    - fix
+                    - message
+                    type: object
+                  unknownMetrics:
+                    description: The operator's metrics that have no value.
+                    items:
+                      properties:
+                        fix:
+                          description: What to do about it.
+                          type: string
+                        message:
+                          description: What is wrong, for people.
+                          type: string
+                      required:
+                      - fix
+                      - message
+                      type: object
+                    type: array
+                type: object
               replicas:
                 description: The target's replica count.
                 format: int32
@@ -1116,6 +1192,11 @@ spec:
                       - time
                       type: object
                     type: array
+                  format:
+                    description: The version of these notes. Absent from those of the first release.
+                    format: int32
+                    minimum: 0
+                    type: integer
                   grants:
                     additionalProperties:
                       format: int32
@@ -1551,6 +1632,11 @@ spec:
                   seen one.
                 format: int64
                 type: integer
+              storedHolders:
+                description: >-
+                  Whose pods use it, as JSON, so that they count until they are gone. Not for
+                  scripts.
+                type: string
               storedSpec:
                 description: >-
                   The last valid spec, as JSON. It stays in force while the current one is

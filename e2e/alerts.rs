@@ -36,7 +36,7 @@ fn every_alert_has_cases_and_they_pass() {
 
 #[test]
 fn alerts_and_the_dashboard_use_only_metrics_and_codes_that_exist() {
-    let known = matches(r#"(?:register|gauges)\(\s*"(\w+)""#, include_str!("../src/operator/metrics.rs"));
+    let known = matches(r#"(?:register|gauges)\(\s*"(\w+)""#, include_str!("../src/operator/server/metrics.rs"));
     let used = matches(r"gatescale_(\w+?)(?:_total|_bucket)?\b", &format!("{ALERTS}{DASHBOARD}"));
     assert!(!used.is_empty() && used.is_subset(&known), "unknown: {:?}", used.difference(&known));
 

@@ -18,7 +18,7 @@ pub mod patch;
 pub mod pod;
 pub mod policy_object;
 pub mod record;
-mod salvage;
+pub mod salvage;
 pub mod schema;
 pub mod shared_quota;
 pub mod signal;

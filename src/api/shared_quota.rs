@@ -70,6 +70,8 @@ pub struct QuotaStatus {
     pub members: BTreeMap<String, MemberStatus>,
     /// The last valid spec, as JSON. It stays in force while the current one is invalid. Not for scripts.
     pub stored_spec: Option<String>,
+    /// Whose pods use it, as JSON, so that they count until they are gone. Not for scripts.
+    pub stored_holders: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

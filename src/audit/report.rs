@@ -15,7 +15,7 @@ use crate::policy::Policy;
 use crate::policy::quota::Supply;
 use crate::policy::time::{after, whole_seconds};
 
-const HISTORY_LENGTH: usize = 20;
+pub const HISTORY_LENGTH: usize = 20;
 
 pub struct Outcome<'a> {
     pub generation: i64,

@@ -1,47 +1,37 @@
-//! The operator: watches feed one cache, and each policy has a worker that reconciles from it.
+//! The operator: watches feed one cache, and put keys on one queue. `docs/architecture.md` has the whole.
 
-pub mod accepted;
-mod apply;
 mod backoff;
+mod cache;
+mod clock;
 pub mod cluster;
-mod endpoints;
-mod enforcer;
-mod events;
-mod finalizer;
-mod journal;
-mod lease;
-mod ledger;
-mod metrics;
-pub mod pods;
-mod prune;
-mod quota_status;
-mod records;
-mod sharing;
-mod store;
-mod watch;
-mod worker;
-mod world;
+mod context;
+mod counters;
+mod dispatch;
+mod leader;
+mod queue;
+mod quotas;
+mod reconcile;
+mod server;
+mod supervisor;
+mod trail;
+mod watches;
 
 use std::io::Error;
 use std::net::SocketAddr;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures::future::OptionFuture;
+use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
+use self::clock::Clock;
 use self::cluster::{Cluster, Permit};
-use self::lease::Election;
-use self::metrics::Metrics;
-pub use self::prune::Retention;
-use self::world::World;
-use crate::api::kind::Kind;
-use crate::signals::{self, Signals};
+use self::dispatch::{Operator, Scope};
+use self::leader::Election;
+pub use self::trail::prune::Retention;
+use crate::signals;
 
-const CONCURRENT_RECONCILES: usize = 8;
 /// If writes or the Lease take longer at shutdown, the Lease is left to expire.
 const HANDOVER_PATIENCE: Duration = Duration::from_secs(3);
 
@@ -56,71 +46,20 @@ pub struct Settings {
     pub listen: Option<SocketAddr>,
 }
 
-struct Shared {
-    cluster: Cluster,
-    signals: Arc<Signals>,
-    world: Mutex<World>,
-    turns: Semaphore,
-    metrics: Metrics,
-    leads: AtomicBool,
-    unsynced_watches: AtomicUsize,
-}
-
-impl Shared {
-    fn world(&self) -> MutexGuard<'_, World> {
-        self.world.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn mark_synced(&self) {
-        if self.unsynced_watches.fetch_sub(1, Ordering::SeqCst) == 1 {
-            tracing::info!("watching");
-        }
-    }
-
-    fn is_synced(&self) -> bool {
-        self.unsynced_watches.load(Ordering::SeqCst) == 0
-    }
-}
-
-/// A task that ends with its owner.
-struct Task(tokio::task::JoinHandle<()>);
-
-impl Task {
-    fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Self {
-        Self(tokio::spawn(work))
-    }
-}
-
-impl Drop for Task {
-    fn drop(&mut self) {
-        self.0.abort();
-    }
-}
-
 /// Runs until SIGTERM or SIGINT, or until the Lease is lost. It may die at any moment: every write is safe to repeat.
 pub async fn run(cluster: Cluster, settings: Settings) -> std::io::Result<()> {
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut scopes = if settings.namespaces.is_empty() { vec![String::new()] } else { settings.namespaces.clone() };
-    scopes.sort();
-    scopes.dedup();
-    let (mut world, permit) = (World::default(), Permit::default());
-    world.ledger.scope = settings.namespaces;
-    let shared = Arc::new(Shared {
-        cluster: cluster.with_permit(permit.clone()),
-        signals: Signals::start(settings.signals, cluster.client())?,
-        world: Mutex::new(world),
-        turns: Semaphore::new(CONCURRENT_RECONCILES),
-        metrics: Metrics::default(),
-        leads: AtomicBool::new(false),
-        unsynced_watches: AtomicUsize::new(scopes.len() * watch::KINDS.len() + usize::from(settings.shares_quotas)),
-    });
-    let mut tasks = JoinSet::new();
+    let (mut terminate, permit) = (signal(SignalKind::terminate())?, Permit::default());
+    let scope = Scope { namespaces: settings.namespaces, shares_quotas: settings.shares_quotas };
+    let (operator, runner) =
+        Operator::new(cluster.with_permit(permit.clone()), Clock::default(), scope, settings.signals)?;
+    // These two cannot start again, so the process ends with either.
+    let mut vital = JoinSet::new();
     if let Some(address) = settings.listen {
-        let listener = tokio::net::TcpListener::bind(address)
-            .await
-            .map_err(|error| Error::other(format!("--listen {address}: {error}")))?;
+        let listener =
+            TcpListener::bind(address).await.map_err(|error| Error::other(format!("--listen {address}: {error}")))?;
         tracing::info!(address = %listener.local_addr()?, "listening");
-        tasks.spawn(endpoints::serve(listener, shared.clone()));
+        let serving = server::serve(listener, operator.clone());
+        vital.spawn(async { drop(serving.await) });
     }
 
     let mut election = settings.lease_namespace.map(|namespace| Election::new(&cluster, &namespace, permit.clone()));
@@ -130,18 +69,11 @@ pub async fn run(cluster: Cluster, settings: Settings) -> std::io::Result<()> {
             tracing::info!("leading");
         }
         // A follower watches nothing, so it costs nothing, and a new leader starts from a fresh list.
-        shared.leads.store(true, Ordering::SeqCst);
-        if settings.shares_quotas {
-            tasks.spawn(watch::run(shared.clone(), Kind::SharedQuota, String::new()));
-            tasks.spawn(quota_status::run(shared.clone()));
-        }
-        for scope in scopes {
-            watch::KINDS.into_iter().for_each(|kind| _ = tasks.spawn(watch::run(shared.clone(), kind, scope.clone())));
-            tasks.spawn(prune::run(shared.clone(), scope, settings.retention));
-        }
+        vital.spawn(operator.lead(runner, settings.retention));
+        let lost = OptionFuture::from(election.as_mut().map(Election::hold));
         tokio::select! {
-            Some(()) = OptionFuture::from(election.as_mut().map(Election::hold)) => Error::other("the lease was lost, so another replica may lead"),
-            _ = tasks.join_next() => Error::other("a watch ended"),
+            Some(()) = lost => Error::other("the lease was lost, so another replica may lead"),
+            _ = vital.join_next() => Error::other("the work queue or the listener has died"),
         }
     };
     tokio::select! {
@@ -157,4 +89,14 @@ pub async fn run(cluster: Cluster, settings: Settings) -> std::io::Result<()> {
         tracing::warn!("stopping without a handover");
     }
     Ok(())
+}
+
+/// The operator without its process: no election, listener or signal handler. Every task ends when it is dropped.
+#[cfg(test)]
+async fn run_on(client: kube::Client, clock: Clock, namespaces: Vec<String>) {
+    let (second, day) = (Duration::from_secs(1), Duration::from_secs(86_400));
+    let signals = signals::Settings { servers: Default::default(), scrape_interval: second, query_interval: second };
+    let scope = Scope { namespaces, shares_quotas: true };
+    let (operator, runner) = Operator::new(Cluster::new(client), clock, scope, signals).unwrap();
+    operator.lead(runner, Retention { max_age: 90 * day, max_count: 2000, interval: day }).await;
 }

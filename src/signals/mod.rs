@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use hyper_util::client::legacy::connect::HttpConnector;
 use tokio::runtime::Handle;
-use tokio::sync::{Notify, watch};
+use tokio::sync::{oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
@@ -29,8 +29,10 @@ const STALE_AFTER: Duration = Duration::from_secs(20);
 /// Only a scrape with a long time-out takes longer to give its first reading, or to fail.
 const FIRST_READING_PATIENCE: Duration = Duration::from_secs(20);
 
-/// A target's pods by name. None until they have been listed.
-pub type Pods = watch::Receiver<Option<BTreeMap<String, Pod>>>;
+/// A target's pods. None until they have been listed.
+pub type Pods = watch::Receiver<Option<Vec<Pod>>>;
+/// Called with each new reading.
+pub type Wake = Arc<dyn Fn() + Send + Sync>;
 
 pub struct Settings {
     pub servers: BTreeMap<String, Server>,
@@ -43,20 +45,22 @@ pub struct Signals {
     scraper: http::Http<HttpConnector>,
     cluster: kube::Client,
     runtime: Handle,
+    /// Its thread ends when this is dropped.
+    _running: oneshot::Sender<()>,
 }
 
 /// The latest reading of each of one policy's signals.
 #[derive(Clone)]
 struct Board {
     readings: Arc<Mutex<BTreeMap<SignalId, (Instant, Reading)>>>,
-    wake: Arc<Notify>,
+    wake: Wake,
 }
 
 impl Board {
     fn post(&self, readings: impl IntoIterator<Item = (SignalId, Reading)>) {
         let stamped = Vec::from_iter(readings.into_iter().map(|(id, reading)| (id, (Instant::now(), reading))));
         self.readings.lock().unwrap_or_else(PoisonError::into_inner).extend(stamped);
-        self.wake.notify_one();
+        (self.wake)();
     }
 }
 
@@ -66,17 +70,21 @@ pub struct Feed {
     board: Board,
     started: Instant,
     stale_after: Duration,
-    _tasks: JoinSet<()>,
+    tasks: JoinSet<()>,
 }
 
 impl Signals {
     pub fn start(settings: Settings, cluster: kube::Client) -> std::io::Result<Arc<Self>> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let handle = runtime.handle().clone();
-        std::thread::Builder::new()
-            .name("signals".into())
-            .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
-        Ok(Arc::new(Self { settings, scraper: http::client(HttpConnector::new()), cluster, runtime: handle }))
+        let (handle, (running, stopped)) = (runtime.handle().clone(), oneshot::channel());
+        std::thread::Builder::new().name("signals".into()).spawn(move || runtime.block_on(stopped))?;
+        Ok(Arc::new(Self {
+            settings,
+            scraper: http::client(HttpConnector::new()),
+            cluster,
+            runtime: handle,
+            _running: running,
+        }))
     }
 
     pub fn feed(
@@ -84,7 +92,7 @@ impl Signals {
         namespace: &str,
         probes: Vec<(SignalId, Probe)>,
         pods: Option<Pods>,
-        wake: Arc<Notify>,
+        wake: Wake,
     ) -> Feed {
         let (board, mut tasks) = (Board { readings: Arc::default(), wake }, JoinSet::new());
         let mut pages: BTreeMap<(u16, String, u32), Vec<(SignalId, Scrape)>> = BTreeMap::new();
@@ -110,7 +118,7 @@ impl Signals {
             board,
             started: Instant::now(),
             stale_after: STALE_AFTER.saturating_add(scrape_interval.max(query_interval)),
-            _tasks: tasks,
+            tasks,
         }
     }
 
@@ -135,6 +143,11 @@ impl Signals {
 }
 
 impl Feed {
+    /// Its tasks never end by themselves.
+    pub fn has_died(&mut self) -> bool {
+        self.tasks.try_join_next().is_some()
+    }
+
     /// None while first readings are awaited: to plan without them would flick a hold on and off at each restart.
     pub fn readings(&self) -> Option<Readings> {
         let posted = self.board.readings.lock().unwrap_or_else(PoisonError::into_inner);

@@ -92,7 +92,7 @@ impl Scraper {
     /// Gives the uids of those that have just turned Ready, in order.
     fn follow(&mut self, pods: &mut Pods) -> Vec<String> {
         let (pods, now) = (pods.borrow_and_update(), self.start.elapsed().as_secs_f64());
-        let staying = || pods.iter().flat_map(BTreeMap::values).filter(|pod| pod.is_active());
+        let staying = || pods.iter().flatten().filter(|pod| pod.is_active());
         for (_, estimator) in &mut self.estimators {
             estimator.set_pods(staying().map(|pod| (pod.uid.as_str(), pod.name.as_str(), pod.ready)), now);
         }

@@ -20,8 +20,7 @@ use crate::api::spec::TargetKind;
 use crate::api::workload::Workload;
 use crate::api::{API_VERSION, POLICY_KIND, Problem, decode};
 use crate::formats::manifests::Document;
-use crate::plan::shares::Allowance;
-use crate::plan::shares::{Claim, Claims, entitlements};
+use crate::plan::shares::{Allowance, Claim, Claims, Cost, Grant, allocate};
 use crate::plan::{self, Code, Object, Plan, Snapshot};
 use crate::policy::Policy;
 use crate::policy::fit::max_surge;
@@ -155,14 +154,14 @@ impl<'a> Inventory<'a> {
     pub fn allowances(&self, namespace: &str, policy: &Policy) -> BTreeMap<String, Allowance> {
         let allowance = |name: &str| {
             let (mut quota, mut claims) = (self.quotas.get(name)?.clone(), Claims::new());
-            for (key, member) in &quota.members {
-                match self.claim(key, name) {
-                    Some(claim) => _ = claims.insert(key.clone(), claim),
-                    None => quota.available = quota.available.saturating_sub(member.guaranteed).max(Decimal::ZERO),
-                }
-            }
-            let share = *entitlements(&quota, &claims).get(member_key(namespace, &policy.name).as_str())?;
-            Some((name.to_string(), Allowance::share(share, name)))
+            claims.extend(quota.members.keys().filter_map(|key| Some((key.clone(), self.claim(key, name)?))));
+            let absent = quota.members.extract_if(.., |key, _| !claims.contains_key(key));
+            let promised: Decimal = absent.map(|(_, member)| member.guaranteed).sum();
+            quota.available = quota.available.saturating_sub(promised).max(Decimal::ZERO);
+            let grant = *allocate(&quota, &claims).get(&member_key(namespace, &policy.name))?;
+            // Files do not say what runs.
+            let settled = Grant { replicas: grant.share, overdrawn_at: None, ..grant };
+            Some((name.to_string(), Allowance::granted(&settled, name)))
         };
         policy.shared_quotas().filter_map(|(_, name)| allowance(name)).collect()
     }
@@ -174,16 +173,7 @@ impl<'a> Inventory<'a> {
         let (quota, _) = policy.shared_quotas().find(|(_, name)| *name == quota_name)?;
         let overlap = quota.extra(home.target(policy).map_or(Share::Percent(25), |target| max_surge(&target.item)));
         let (least, most) = (policy.bounds.min.max(1), policy.bounds.max);
-        Some(Claim {
-            per_replica: quota.per_replica,
-            overlap,
-            least,
-            most,
-            wanted: most,
-            replicas: 0,
-            extra_pods: 0,
-            granted: 0,
-        })
+        Some(Claim { most, wanted: most, ..Claim::running(Cost { per_replica: quota.per_replica, overlap }, least) })
     }
 
     /// The settled plan, if the policy's target is among the files.

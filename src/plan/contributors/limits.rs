@@ -6,6 +6,7 @@ use super::pods::extra_pods;
 use crate::api::record::ReasonKind;
 use crate::plan::Snapshot;
 use crate::plan::bounds::Bound;
+use crate::plan::finding::Finding;
 use crate::policy::Policy;
 use crate::policy::fit::max_surge;
 use crate::policy::quota::{Quota, Supply};
@@ -21,6 +22,8 @@ pub struct Limit {
     pub is_share: bool,
     /// The field of the policy that states it.
     pub path: String,
+    /// What else is wrong with it.
+    pub finding: Option<Finding>,
 }
 
 pub fn all(policy: &Policy, snapshot: &Snapshot) -> Vec<Limit> {
@@ -53,6 +56,7 @@ fn inline_quota(quota: &Quota, least: u32, snapshot: &Snapshot) -> Limit {
         pods: Some(quota.pods()),
         is_share: false,
         path: format!("spec.quotas[{}].limit", quota.name),
+        finding: None,
     }
 }
 
@@ -61,9 +65,10 @@ fn shared_quota(quota: &Quota, name: &str, snapshot: &Snapshot) -> Option<Limit>
     let (replicas, detail) = (allowance.replicas.max(1), format!("{reason}: {}", allowance.detail));
     Some(Limit {
         ceiling: Bound::new(replicas, reason, detail),
-        replicas,
+        replicas: allowance.safe_replicas,
         pods: None,
         is_share: true,
         path: format!("spec.quotas[{}].shared", quota.name),
+        finding: allowance.finding(name),
     })
 }

@@ -1,0 +1,59 @@
+//! The way to the API server.
+
+mod error;
+mod objects;
+mod permit;
+mod retry_after;
+
+use std::time::Duration;
+
+use kube::client::ClientBuilder;
+use kube::{Api, Client};
+use tower::util::MapResponseLayer;
+
+pub use self::error::{Reply, RequestError};
+pub use self::objects::{DEADLINE, Objects};
+pub use self::permit::Permit;
+use crate::api::kind::Kind;
+
+/// The server ends each watch after this long. One that it fails to end has gone quiet, and is begun again.
+pub const WATCH_SECONDS: u32 = 30;
+/// Also clears the pool of connections that went quiet with a watch.
+pub const LONGEST_SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
+
+#[derive(Clone)]
+pub struct Cluster {
+    client: Client,
+    permit: Permit,
+}
+
+impl Cluster {
+    pub fn connect(mut config: kube::Config) -> Reply<Self> {
+        // Its retries can take minutes. Ours start from a fresh plan.
+        config.default_retry = false;
+        (config.read_timeout, config.reset_reader_on_write) = (Some(LONGEST_SILENCE), true);
+        let layer = MapResponseLayer::new(retry_after::move_into_body);
+        Ok(Self::new(ClientBuilder::try_from(config)?.with_layer(&layer).build()))
+    }
+
+    pub fn new(client: Client) -> Self {
+        Self { client, permit: Permit::default() }
+    }
+
+    pub fn with_permit(&self, permit: Permit) -> Self {
+        Self { client: self.client.clone(), permit }
+    }
+
+    pub fn client(&self) -> Client {
+        self.client.clone()
+    }
+
+    /// In all namespaces if `namespace` is empty.
+    pub fn objects(&self, kind: Kind, namespace: &str) -> Objects {
+        let api = match namespace {
+            "" => Api::all_with(self.client.clone(), &kind.resource()),
+            _ => Api::namespaced_with(self.client.clone(), namespace, &kind.resource()),
+        };
+        Objects::new(api, self.permit.clone())
+    }
+}

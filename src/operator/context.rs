@@ -1,0 +1,76 @@
+//! What every task of the operator shares.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::ResourceExt;
+use kube::core::DynamicObject;
+use tokio::sync::Notify;
+
+use super::cache::Cache;
+use super::cache::pods::group_key;
+use super::cache::store::Source;
+use super::clock::Clock;
+use super::cluster::{Cluster, RequestError};
+use super::counters::Counters;
+use super::queue::Queue;
+use super::queue::turn::Key;
+use crate::api::kind::Kind;
+use crate::api::pod::Pod;
+use crate::signals::Pods;
+
+pub struct Context {
+    pub cluster: Cluster,
+    pub clock: Clock,
+    pub queue: Queue,
+    pub counters: Counters,
+    /// Tells the pod watches that are at rest of a new group.
+    pub pods_wanted: Notify,
+    cache: Mutex<Cache>,
+}
+
+/// A panic is confined to its own task.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Keeps one group of pods in the cache.
+pub struct PodReader {
+    pub group: String,
+    pub pods: Pods,
+}
+
+impl Context {
+    pub fn new(cluster: Cluster, clock: Clock, queue: Queue, cache: Cache) -> Self {
+        let (counters, pods_wanted) = (Counters::default(), Notify::new());
+        Self { cluster, clock, queue, counters, pods_wanted, cache: Mutex::new(cache) }
+    }
+
+    pub fn cache(&self) -> MutexGuard<'_, Cache> {
+        lock(&self.cache)
+    }
+
+    /// Caches an object, and queues those that it concerns.
+    pub fn absorb(&self, kind: Kind, object: DynamicObject, source: Source) {
+        let (namespace, name) = (object.namespace(), object.name_any());
+        match self.cache().put(kind, object, source, self.clock.now()) {
+            Ok(keys) => self.queue.add(keys),
+            Err(problem) => tracing::warn!(%kind, namespace, name, %problem, "cannot read an object"),
+        }
+    }
+
+    /// `reader` is queued whenever these pods change.
+    pub fn read_pods(&self, namespace: &str, selector: &LabelSelector, reader: Key) -> PodReader {
+        let group = group_key(namespace, selector);
+        let pods = self.cache().pods.subscribe(namespace, selector, reader);
+        self.pods_wanted.notify_waiters();
+        self.queue.add([Key::Pods(group.clone())]);
+        PodReader { group, pods }
+    }
+
+    /// None while their first list is awaited.
+    pub fn pods(&self, reader: &PodReader) -> Option<Result<Vec<Pod>, RequestError>> {
+        let pods = reader.pods.borrow().clone();
+        pods.map(Ok).or_else(|| self.cache().pods.failure(&reader.group).cloned().map(Err))
+    }
+}

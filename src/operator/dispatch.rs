@@ -1,0 +1,97 @@
+//! The operator at work: its watches, and who takes each key's turn.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::cache::Cache;
+use super::clock::Clock;
+use super::cluster::Cluster;
+use super::context::Context;
+use super::queue::turn::{Handler, Key, Turn};
+use super::queue::{Queue, Runner};
+use super::quotas::Quotas;
+use super::reconcile::Reconciler;
+use super::supervisor::Supervisor;
+use super::trail::prune::{self, Retention};
+use super::watches;
+use crate::api::kind::Kind;
+use crate::signals::{self, Signals};
+
+pub struct Scope {
+    /// Empty for all.
+    pub namespaces: Vec<String>,
+    pub shares_quotas: bool,
+}
+
+pub struct Operator {
+    pub context: Arc<Context>,
+    pub quotas: Arc<Quotas>,
+    pub reconciler: Reconciler,
+    /// Each kind with its scope.
+    watches: Vec<(Kind, String)>,
+    leads: AtomicBool,
+}
+
+impl Operator {
+    /// It does nothing until it leads.
+    pub fn new(
+        cluster: Cluster,
+        clock: Clock,
+        scope: Scope,
+        signals: signals::Settings,
+    ) -> std::io::Result<(Arc<Self>, Runner)> {
+        let mut scopes = if scope.namespaces.is_empty() { vec![String::new()] } else { scope.namespaces };
+        scopes.sort();
+        scopes.dedup();
+        let namespaced = scopes.iter().flat_map(|scope| Cache::kinds().map(|kind| (kind, scope.clone())));
+        let watches: Vec<_> =
+            namespaced.chain(scope.shares_quotas.then(|| (Kind::SharedQuota, String::new()))).collect();
+        let (mut cache, (queue, runner)) = (Cache::default(), Queue::new());
+        watches.iter().for_each(|(kind, scope)| cache.gates.expect(*kind, scope));
+
+        let signals = Signals::start(signals, cluster.client())?;
+        let context = Arc::new(Context::new(cluster, clock, queue, cache));
+        let quotas = Arc::new(Quotas::new(context.clone()));
+        let reconciler = Reconciler::new(context.clone(), quotas.clone(), signals);
+        Ok((Arc::new(Self { context, quotas, reconciler, watches, leads: AtomicBool::new(false) }), runner))
+    }
+
+    pub fn leads(&self) -> bool {
+        self.leads.load(Ordering::Relaxed)
+    }
+
+    /// Never returns. Every task ends when it is dropped.
+    pub async fn lead(self: Arc<Self>, runner: Runner, retention: Retention) {
+        self.leads.store(true, Ordering::Relaxed);
+        let mut tasks = Supervisor::new(self.context.counters.clone());
+        for (kind, scope) in self.watches.clone() {
+            let context = self.context.clone();
+            tasks.keep(format!("{kind} watch {scope}"), move || {
+                watches::objects::run(context.clone(), kind, scope.clone())
+            });
+        }
+        let scopes: Vec<String> = self.context.cache().gates.scopes().map(Into::into).collect();
+        for scope in scopes {
+            let (context, of_pods) = (self.context.clone(), scope.clone());
+            tasks.keep(format!("Pod watch {scope}"), move || watches::pods::run(context.clone(), of_pods.clone()));
+            let context = self.context.clone();
+            tasks.keep(format!("pruning {scope}"), move || prune::run(context.clone(), scope.clone(), retention));
+        }
+        runner.run(self.clone(), self.context.counters.clone()).await;
+    }
+}
+
+impl Handler for Operator {
+    async fn handle(&self, key: &Key, failures: u32) -> Turn {
+        let turn = match key {
+            Key::Policy(policy) => return self.reconciler.turn(policy, failures).await,
+            Key::Quota(name) => self.quotas.divide(name),
+            Key::QuotaStatus(name) => self.quotas.write_status(name).await,
+            Key::Pods(group) => watches::pods::list(&self.context, group, failures).await,
+        };
+        if let Turn::Failed(error, _) = &turn {
+            tracing::warn!(?key, %error, "will try again");
+        }
+        turn
+    }
+}

@@ -1,0 +1,210 @@
+//! Divides each quota once all who may hold some of it have been heard, and wakes those whose grants change.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use rust_decimal::Decimal;
+use tokio::time::Instant;
+
+use super::admission::{self, Refusal, is_watched};
+use super::holders::{self, Holder};
+use super::ledger::{Book, Ledger, Posting, Roll, edition};
+use super::status;
+use crate::api::kind::Kind;
+use crate::operator::cache::gates::Gate;
+use crate::operator::cache::pods::group_key;
+use crate::operator::cache::quota::QuotaObject;
+use crate::operator::cache::store::{Source, namespace_of};
+use crate::operator::context::{Context, lock};
+use crate::operator::queue::turn::{Key, Turn};
+use crate::plan::shares::{Claim, Claims, Grant, allocate};
+use crate::policy::shared_quota::SharedQuota;
+use crate::policy::time::whole_seconds;
+
+/// Use changes with every pod.
+const STATUS_DELAY: Duration = Duration::from_secs(1);
+
+pub struct Quotas {
+    context: Arc<Context>,
+    /// Never locked while the cache is.
+    ledger: Mutex<Ledger>,
+}
+
+/// The members' side.
+impl Quotas {
+    pub fn new(context: Arc<Context>) -> Self {
+        Self { context, ledger: Mutex::default() }
+    }
+
+    /// Why `member` may not draw on a quota. It is woken when that may have changed.
+    pub(super) fn refusal(&self, name: &str, member: &str) -> Option<Refusal> {
+        let refusal = admission::refusal(&self.context.cache(), name, member)?;
+        if lock(&self.ledger).books.entry(name.into()).or_default().askers.insert(member.into()) {
+            self.context.queue.add([Key::Quota(name.into())]);
+        }
+        Some(refusal)
+    }
+
+    pub fn admit(&self, name: &str, member: &str) -> Result<(), String> {
+        self.refusal(name, member).map_or(Ok(()), |refusal| Err(refusal.describe(name, member)))
+    }
+
+    /// Posts all of a policy's claims, and takes the grants that hold for them. Both are by quota.
+    pub(super) fn exchange(&self, member: &str, postings: BTreeMap<String, Posting>) -> BTreeMap<String, Grant> {
+        let quotas: Vec<_> = postings.keys().filter_map(|name| self.object(name)).collect();
+        let mut ledger = lock(&self.ledger);
+        self.context.queue.add(ledger.post(member, postings));
+        quotas.iter().filter_map(|quota| Some((quota.meta.name.clone(), ledger.grant(&quota.meta, member)?))).collect()
+    }
+
+    pub fn claim_nothing(&self, member: &str) {
+        self.exchange(member, BTreeMap::new());
+    }
+
+    pub fn forget(&self, member: &str) {
+        self.context.queue.add(lock(&self.ledger).forget(member));
+    }
+
+    /// What all members use, where that is known.
+    pub fn used(&self, name: &str) -> Option<Decimal> {
+        lock(&self.ledger).books.get(name)?.counted.as_ref().map(Claim::total_in_use)
+    }
+
+    fn object(&self, name: &str) -> Option<Arc<QuotaObject>> {
+        self.context.cache().objects.quotas.get("", name).cloned()
+    }
+}
+
+/// The turns.
+impl Quotas {
+    pub fn divide(&self, name: &str) -> Turn {
+        if self.context.cache().gates.of_quotas() == Gate::Loading {
+            return Turn::REST;
+        }
+        let object = self.object(name);
+        let refusal = admission::divisible(&self.context.cache(), name).err();
+        let standing = object.as_deref().ok_or(Refusal::Missing).map(|object| edition(&object.meta));
+        let standing = refusal.map_or(standing, Err);
+        let Ledger { books, roll } = &mut *lock(&self.ledger);
+        let book = books.entry(name.into()).or_default();
+
+        if book.standing.replace(standing.clone()) != Some(standing) {
+            book.grants.clear();
+            let concerned = std::mem::take(&mut book.askers).into_iter().chain(book.postings.keys().cloned());
+            self.context.queue.add(concerned.map(Key::Policy));
+        }
+        book.askers.retain(|asker| self.context.cache().objects.policies.by_key(asker).is_some());
+        match object.as_deref().and_then(|object| Some((object, &object.valid.as_ref()?.quota))) {
+            Some((object, quota)) if refusal.is_none() => self.grant(object, quota, book, roll),
+            _ => (book.counted, book.awaited, book.readers) = Default::default(),
+        }
+
+        if object.is_none() && book.postings.is_empty() && book.askers.is_empty() {
+            books.remove(name);
+            return Turn::Last;
+        }
+        self.context.queue.add_after(Key::QuotaStatus(name.into()), STATUS_DELAY);
+        if book.awaited.is_some() { Turn::Again(status::PATIENCE / 2) } else { Turn::REST }
+    }
+
+    fn grant(&self, object: &QuotaObject, quota: &SharedQuota, book: &mut Book, roll: &mut Roll) {
+        let name = &object.meta.name;
+        if !std::mem::replace(&mut book.has_read_stored, true) {
+            self.read_stored_holders(object, book);
+        }
+        let known = quota.members.keys().chain(book.holders.values().map(|holder| &holder.member));
+        let silent: BTreeSet<&String> =
+            known.filter(|member| !roll.has_heard(member) && self.may_exist(member)).collect();
+        silent.iter().for_each(|member| roll.await_word(member, name));
+        let claims = match silent.first() {
+            Some(member) => Err(format!("the policy {member}")),
+            None => self.count(name, book),
+        };
+        let claims = match claims {
+            Ok(claims) => claims,
+            // Grants that stand are booked, and so are safe to go on with.
+            Err(awaited) => {
+                let since = book.awaited.take().map_or_else(Instant::now, |(_, since)| since);
+                (book.counted, book.awaited) = (None, Some((awaited, since)));
+                return;
+            }
+        };
+        let grants = allocate(quota, &claims);
+        let changed = grants.iter().filter(|(member, grant)| book.grants.get(*member) != Some(grant));
+        self.context.queue.add(changed.map(|(member, _)| Key::Policy(member.clone())));
+        for (member, posting) in &book.postings {
+            let fits = grants.get(member).is_some_and(|grant| grant.shortfall.is_none());
+            if let Some(holder) = book.holders.get_mut(&posting.group).filter(|holder| fits || !holder.has_fitted) {
+                (holder.cost, holder.has_fitted) = (posting.claim.cost, fits);
+            }
+        }
+        (book.grants, book.counted, book.awaited) = (grants, Some(claims), None);
+    }
+
+    fn may_exist(&self, member: &str) -> bool {
+        let cache = self.context.cache();
+        cache.gates.of(namespace_of(member)) == Gate::Loading || cache.objects.policies.by_key(member).is_some()
+    }
+
+    fn read_stored_holders(&self, object: &QuotaObject, book: &mut Book) {
+        let Some(json) = &object.status.stored_holders else { return };
+        let Some(stored) = holders::from_json(json) else {
+            return tracing::warn!(
+                quota = object.meta.name,
+                "status.storedHolders could not be read, and starts afresh"
+            );
+        };
+        let watched = stored.into_iter().filter(|holder| is_watched(&self.context.cache(), &holder.member));
+        book.holders.extend(watched.map(|holder| (group_key(namespace_of(&holder.member), &holder.selector), holder)));
+    }
+
+    /// Every claim, and one for each holder whose pods have outlasted theirs. Or else what is awaited.
+    fn count(&self, name: &str, book: &mut Book) -> Result<Claims, String> {
+        let (mut claims, mut earlier) = (Claims::new(), std::mem::take(&mut book.holders));
+        for (member, Posting { claim, group, selector }) in &book.postings {
+            let fitted = earlier.remove(group).filter(|holder| holder.has_fitted).map(|holder| holder.cost);
+            let (cost, has_fitted) = (fitted.unwrap_or(claim.cost), fitted.is_some());
+            let holder = Holder { member: member.clone(), selector: selector.clone(), cost, has_fitted, left: None };
+            book.holders.insert(group.clone(), holder);
+            claims.insert(member.clone(), Claim { fitted, ..*claim });
+        }
+        let (mut readers, mut awaited) = (std::mem::take(&mut book.readers), None);
+        for (group, mut holder) in earlier {
+            holder.left.get_or_insert(whole_seconds(self.context.clock.now()));
+            let read = || self.context.read_pods(namespace_of(&group), &holder.selector, Key::Quota(name.into()));
+            let reader = readers.remove(&group).unwrap_or_else(read);
+            match self.context.pods(&reader) {
+                Some(Ok(pods)) => match holder.leftovers(&pods) {
+                    // No policy's name has a space, so the quota cannot list this one.
+                    Some(leftovers) => _ = claims.insert(format!("{} {group}", holder.member), leftovers),
+                    None => continue,
+                },
+                _ => awaited = Some(format!("the pods of {}", holder.member)),
+            }
+            book.readers.insert(group.clone(), reader);
+            book.holders.insert(group, holder);
+        }
+        awaited.map_or(Ok(claims), Err)
+    }
+
+    pub async fn write_status(&self, name: &str) -> Turn {
+        let Some(object) = self.object(name) else { return Turn::Last };
+        // With several operators, it is for one that watches a member to say.
+        let is_ours = {
+            let (cache, mut members) =
+                (self.context.cache(), object.valid.iter().flat_map(|spec| spec.quota.members.keys()));
+            cache.gates.scope("").is_some() || members.any(|member| cache.gates.scope(namespace_of(member)).is_some())
+        };
+        let status =
+            lock(&self.ledger).books.get(name).and_then(|book| status::of(&object, book, self.context.clock.now()));
+        let Some(status) = status.filter(|status| is_ours && *status != object.status) else { return Turn::Last };
+        match self.context.cluster.objects(Kind::SharedQuota, "").set_status(&object.meta, &status).await {
+            Ok(reply) => {
+                self.context.absorb(Kind::SharedQuota, reply, Source::Reply);
+                Turn::Last
+            }
+            Err(error) => Turn::failed(error.while_trying_to("write the status")),
+        }
+    }
+}

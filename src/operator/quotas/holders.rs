@@ -1,0 +1,67 @@
+//! The pods that use a quota. They outlast the claim that they came with, and count until they are gone.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+
+use crate::api::pod::Pod;
+use crate::plan::contributors::count;
+use crate::plan::shares::{Claim, Cost};
+use crate::policy::quota::Share;
+
+/// By their group in the pod cache.
+pub type Holders = BTreeMap<String, Holder>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Holder {
+    pub member: String,
+    pub selector: LabelSelector,
+    /// The last one that fitted, if `has_fitted`.
+    pub cost: Cost,
+    pub has_fitted: bool,
+    /// When its claim ended. Pods that are made later are none of the quota's business.
+    pub left: Option<Timestamp>,
+}
+
+impl Holder {
+    /// None once they are all gone.
+    pub fn leftovers(&self, pods: &[Pod]) -> Option<Claim> {
+        let pods = count(pods, |pod| !pod.finished && self.left.is_none_or(|left| pod.created <= left));
+        (pods > 0)
+            .then(|| Claim { extra_pods: pods, ..Claim::running(Cost { overlap: Share::Pods(0), ..self.cost }, 0) })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Stored {
+    member: String,
+    selector: LabelSelector,
+    per_replica: String,
+    overlap: IntOrString,
+    has_fitted: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    left: Option<Timestamp>,
+}
+
+pub fn to_json(holders: &Holders) -> Option<String> {
+    let store = |Holder { member, selector, cost, has_fitted, left }| {
+        let (per_replica, overlap) = (cost.per_replica.to_string(), cost.overlap.to_wire());
+        Stored { member, selector, per_replica, overlap, has_fitted, left }
+    };
+    let stored: Vec<Stored> = holders.values().cloned().map(store).collect();
+    serde_json::to_string(&stored).ok().filter(|_| !stored.is_empty())
+}
+
+pub fn from_json(json: &str) -> Option<Vec<Holder>> {
+    let read = |Stored { member, selector, per_replica, overlap, has_fitted, left }| {
+        let per_replica = Decimal::from_str(&per_replica).ok().filter(|each| *each > Decimal::ZERO)?;
+        Some(Holder { member, selector, cost: Cost { per_replica, overlap: Share::read(&overlap)? }, has_fitted, left })
+    };
+    serde_json::from_str::<Vec<Stored>>(json).ok()?.into_iter().map(read).collect()
+}

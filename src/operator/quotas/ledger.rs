@@ -1,0 +1,111 @@
+//! Who claims and who is granted what. A member books a grant as it takes it, so no two can take the same room.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+
+use super::admission::Refusal;
+use super::holders::Holders;
+use crate::api::meta::Meta;
+use crate::operator::context::PodReader;
+use crate::operator::queue::turn::Key;
+use crate::plan::shares::{Claim, Claims, Grant};
+
+/// A quota's spec, as far as telling it from another takes.
+pub type Edition = (String, i64);
+
+pub fn edition(quota: &Meta) -> Edition {
+    (quota.uid.clone(), quota.generation)
+}
+
+pub struct Posting {
+    pub claim: Claim,
+    /// Its target's pods: their group, and their selector.
+    pub group: String,
+    pub selector: LabelSelector,
+}
+
+/// One quota's, whether or not it exists.
+#[derive(Default)]
+pub struct Book {
+    pub postings: BTreeMap<String, Posting>,
+    pub holders: Holders,
+    /// For the holders that have left, by group.
+    pub readers: BTreeMap<String, PodReader>,
+    /// What the controller last found. None before its first turn.
+    pub standing: Option<Result<Edition, Refusal>>,
+    /// Policies that were refused, and want to know when that may have changed.
+    pub askers: BTreeSet<String>,
+    /// What was last divided, leftover pods included. It is None while someone has yet to be heard.
+    pub counted: Option<Claims>,
+    pub grants: BTreeMap<String, Grant>,
+    /// Whom it has been waiting for, and since when.
+    pub awaited: Option<(String, tokio::time::Instant)>,
+    pub has_read_stored: bool,
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    pub books: HashMap<String, Book>,
+    pub roll: Roll,
+}
+
+/// Which policies have said what they claim since the operator started.
+#[derive(Default)]
+pub struct Roll {
+    /// The quotas that each policy has a claim on. A policy that is absent has yet to say.
+    heard: HashMap<Box<str>, Vec<String>>,
+    /// The quotas that wait for each such policy.
+    waiting: HashMap<String, BTreeSet<String>>,
+}
+
+impl Ledger {
+    /// Replaces all of a policy's claims, given by quota. Gives the quotas that must be divided again.
+    pub fn post(&mut self, member: &str, postings: BTreeMap<String, Posting>) -> Vec<Key> {
+        let before = self.roll.heard.insert(member.into(), postings.keys().cloned().collect()).unwrap_or_default();
+        let mut changed = self.roll.waiting.remove(member).unwrap_or_default();
+        for quota in before.into_iter().filter(|quota| !postings.contains_key(quota)) {
+            if let Some(book) = self.books.get_mut(&quota) {
+                book.postings.remove(member);
+                book.grants.remove(member);
+            }
+            changed.insert(quota);
+        }
+        for (quota, mut posting) in postings {
+            let book = self.books.entry(quota.clone()).or_default();
+            let earlier = book.postings.get(member).filter(|earlier| earlier.group == posting.group);
+            if earlier.is_none_or(|earlier| posting.claim.outdates(&earlier.claim)) {
+                book.grants.remove(member);
+            }
+            let taken = book.grants.get(member).map_or(0, |grant| grant.replicas);
+            posting.claim.granted = posting.claim.granted.max(taken);
+            changed.extend(earlier.is_none_or(|earlier| earlier.claim != posting.claim).then_some(quota));
+            book.postings.insert(member.into(), posting);
+        }
+        changed.into_iter().map(Key::Quota).collect()
+    }
+
+    /// For a policy that is gone.
+    pub fn forget(&mut self, member: &str) -> Vec<Key> {
+        let changed = self.post(member, BTreeMap::new());
+        self.roll.heard.remove(member);
+        changed
+    }
+
+    /// The grant that `post` has just booked, unless the quota has been edited since it was worked out.
+    pub fn grant(&self, quota: &Meta, member: &str) -> Option<Grant> {
+        let book = self.books.get(&quota.name).filter(|book| book.standing == Some(Ok(edition(quota))))?;
+        book.grants.get(member).copied()
+    }
+}
+
+impl Roll {
+    pub fn has_heard(&self, member: &str) -> bool {
+        self.heard.contains_key(member)
+    }
+
+    /// `quota` is queued when `member` is next heard of.
+    pub fn await_word(&mut self, member: &str, quota: &str) {
+        self.waiting.entry(member.into()).or_default().insert(quota.into());
+    }
+}

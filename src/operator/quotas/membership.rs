@@ -1,0 +1,144 @@
+//! One policy's side of the shared quotas: what it claims, and what it is allowed.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::admission::Refusal;
+use super::controller::Quotas;
+use super::ledger::Posting;
+use crate::api::autoscaler::Autoscaler;
+use crate::api::pod::Pod;
+use crate::api::record::ReasonKind;
+use crate::api::status::PolicyStatus;
+use crate::api::workload::Workload;
+use crate::audit::readings::readings;
+use crate::operator::cache::pods::group_key;
+use crate::plan::Plan;
+use crate::plan::contributors::extra_pods;
+use crate::plan::envelope::pace::Wishes;
+use crate::plan::shares::{Allowance, Claim, Cost};
+use crate::policy::Policy;
+use crate::policy::fit::max_surge;
+use crate::policy::shared_quota::member_key;
+use crate::policy::time::after;
+
+/// The HPA controller may act on its cached copy of a maximum for a moment after it was lowered.
+const LINGER_SECONDS: u32 = 3;
+/// How long a plan waits for a grant, before it goes on with the last one.
+const PATIENCE_SECONDS: u32 = 10;
+
+#[derive(Default)]
+pub struct Membership {
+    /// The least and the most that the last plan's other contributors asked for.
+    range: Option<(u32, u32)>,
+    recent_maximums: Wishes,
+    /// What it was last allowed, whether or not the HPA shows it yet.
+    last_maximum: u32,
+    waits_until: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Live<'a> {
+    pub target: &'a Workload,
+    pub hpa: Option<&'a Autoscaler>,
+    pub pods: &'a [Pod],
+}
+
+impl Membership {
+    /// Posts the policy's claims, and gives its allowances by quota. Or else until when to wait for them.
+    pub fn settle(
+        &mut self,
+        quotas: &Quotas,
+        policy: &Policy,
+        live: Live,
+        status: &mut PolicyStatus,
+        now: Timestamp,
+    ) -> Result<BTreeMap<String, Allowance>, Timestamp> {
+        let (target, member) = (live.target, member_key(&live.target.meta.namespace, &policy.name));
+        let grants = quotas.exchange(&member, self.postings(policy, live, now));
+        let (mut allowances, mut is_awaited) = (BTreeMap::new(), false);
+        for (_, name) in policy.shared_quotas() {
+            let last = status.stored.grants.get(name).copied().or(status.max_replicas).unwrap_or(target.replicas);
+            let allowance = match (quotas.refusal(name, &member), grants.get(name)) {
+                (None, Some(grant)) => Allowance::granted(grant, name),
+                (None, None) => {
+                    is_awaited = true;
+                    let booked = live.hpa.map_or(0, |hpa| hpa.spec.max_replicas).min(last);
+                    let replicas = booked.saturating_sub(extra_pods(live.pods, target)).max(target.replicas);
+                    Allowance::kept(replicas, format!("DownstreamQuota {name} is waiting for another member"))
+                }
+                (Some(refusal @ Refusal::NotListed), _) => {
+                    Allowance::kept(last.min(target.replicas), refusal.describe(name, &member))
+                }
+                (Some(refusal), _) => Allowance::kept(last, refusal.describe(name, &member)),
+            };
+            allowances.insert(name.to_string(), allowance);
+        }
+        self.waits_until = is_awaited.then(|| self.waits_until.unwrap_or(after(now, PATIENCE_SECONDS)));
+        if let Some(until) = self.waits_until.filter(|until| *until > now) {
+            return Err(until);
+        }
+        status.stored.grants = allowances.iter().map(|(name, allowance)| (name.clone(), allowance.replicas)).collect();
+        Ok(allowances)
+    }
+
+    fn postings(&mut self, policy: &Policy, live: Live, now: Timestamp) -> BTreeMap<String, Posting> {
+        let Live { target, hpa, pods } = live;
+        if policy.shared_quotas().next().is_none() {
+            *self = Self::default();
+            return BTreeMap::new();
+        }
+        let granted = self.granted(hpa.map_or(0, |hpa| hpa.spec.max_replicas), now);
+        // Before the first plan, only the HPA shows an override above the bounds.
+        let (floor, most) = self.range.unwrap_or((policy.standing_floor(), policy.bounds.max.max(granted)));
+        let proposals = hpa.filter(|_| !policy.is_pinned()).map(|hpa| readings(hpa, &target.status));
+        let wanted = proposals.iter().flatten().filter_map(|r| r.proposal).fold(floor.max(target.replicas), u32::max);
+        let has_own_hpa = hpa.is_some_and(|hpa| hpa.meta.belongs_to(&policy.name));
+        let is_ours = !policy.observes_only && (hpa.is_none() || has_own_hpa);
+        let posting = |cost| {
+            let running = Claim { extra_pods: extra_pods(pods, target), ..Claim::running(cost, target.replicas) };
+            let claim = match is_ours {
+                true => Claim { least: policy.bounds.min.max(1), most, wanted, granted, ..running },
+                // What another HPA does can only be counted. One of ours from before `Observe` keeps its last grant.
+                false => Claim { granted: if has_own_hpa { granted } else { 0 }, ..running },
+            };
+            let selector = target.selector.clone();
+            Posting { claim, group: group_key(&target.meta.namespace, &selector), selector }
+        };
+        let costs = policy.shared_quotas().map(|(quota, name)| {
+            (name.to_string(), Cost { per_replica: quota.per_replica, overlap: quota.extra(max_surge(target)) })
+        });
+        costs.map(|(name, cost)| (name, posting(cost))).collect()
+    }
+
+    /// The most that the HPA may act on, given the maximum that it shows.
+    fn granted(&mut self, shown: u32, now: Timestamp) -> u32 {
+        let last = std::mem::replace(&mut self.last_maximum, shown);
+        if last > shown {
+            self.recent_maximums.record(now, last, LINGER_SECONDS);
+        }
+        self.recent_maximums.within(LINGER_SECONDS, now).fold(shown, u32::max)
+    }
+
+    /// Notes what a plan asked for. Gives when to settle again.
+    pub fn note(&mut self, policy: &Policy, plan: &Plan, now: Timestamp) -> Option<Timestamp> {
+        policy.shared_quotas().next()?;
+        let is_shared =
+            |name: &Option<String>| policy.shared_quotas().any(|(quota, _)| name.as_ref() == Some(&quota.name));
+        let ceilings = plan.contributors.ceilings.iter();
+        let others = ceilings.filter(|c| c.reason.kind != ReasonKind::Quota || !is_shared(&c.reason.name));
+        let most = others.map(|ceiling| ceiling.replicas).min().unwrap_or(policy.bounds.max);
+        let load = plan.demand.top().filter(|_| !plan.envelope.holds_up).map_or(0, |top| top.replicas);
+        let range = Some((plan.contributors.floor().replicas.max(load), most));
+        // A write whose reply is lost may still raise the maximum.
+        if plan.in_force {
+            let maximum = if policy.is_pinned() { &plan.envelope.floor } else { &plan.envelope.ceiling };
+            self.last_maximum = self.last_maximum.max(maximum.replicas);
+        }
+        if std::mem::replace(&mut self.range, range) != range {
+            return Some(now);
+        }
+        self.recent_maximums.lapse(0, LINGER_SECONDS).filter(|lapse| *lapse > now)
+    }
+}

@@ -1,0 +1,11 @@
+//! Shared quotas. Members post claims in the ledger, and one controller for each quota turns them into grants.
+
+mod admission;
+mod controller;
+mod holders;
+mod ledger;
+mod membership;
+mod status;
+
+pub use self::controller::Quotas;
+pub use self::membership::{Live, Membership};

@@ -1,0 +1,68 @@
+//! A `DownstreamQuota`'s status, from its book.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::admission::Refusal;
+use super::holders;
+use super::ledger::{Book, edition};
+use crate::api::shared_quota::{MemberStatus, QuotaStatus};
+use crate::audit::report::conditions;
+use crate::operator::cache::quota::QuotaObject;
+use crate::plan::shares::{Claim, Claims, Grant};
+
+/// A wait that is shorter is part of any start.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+
+type State = (Option<&'static str>, &'static str, String);
+
+/// None while there is nothing new to say.
+pub fn of(object: &QuotaObject, book: &Book, now: Timestamp) -> Option<QuotaStatus> {
+    let (generation, old) = (object.meta.generation, &object.status);
+    let problems: Vec<String> = object.problems.iter().map(ToString::to_string).collect();
+    let invalid = (!problems.is_empty()).then(|| (Some("Stalled"), "InvalidSpec", problems.join("; ")));
+    let stored_spec = object.valid.as_ref().map(|spec| spec.json.clone());
+    let stored_holders = old.stored_holders.clone();
+    let mut status =
+        QuotaStatus { observed_generation: generation, stored_spec, stored_holders, ..QuotaStatus::default() };
+
+    let state: State = match (book.standing.as_ref()?, &book.counted, &book.awaited) {
+        (Err(Refusal::Invalid), ..) => invalid.clone()?,
+        (Err(Refusal::MembersNotWatched), ..) => {
+            let message = "some members are in namespaces that the operator does not watch";
+            (Some("Stalled"), "MembersNotWatched", message.into())
+        }
+        (Ok(divided), Some(claims), _) if *divided == edition(&object.meta) => {
+            let available = object.valid.as_ref()?.quota.available;
+            (status.available, status.used) =
+                (Some(available.to_string()), Some(Claim::total_in_use(claims).to_string()));
+            let member = |(key, claim): (&String, &Claim)| Some((key.clone(), member(book.grants.get(key)?, claim)));
+            status.members = claims.iter().filter_map(member).collect();
+            status.stored_holders = holders::to_json(&book.holders);
+            shared(book, claims, Claim::total_in_use(claims) > available)
+        }
+        (Ok(_), _, Some((awaited, since))) if since.elapsed() >= PATIENCE => {
+            (Some("Reconciling"), "AwaitingMember", format!("no ceiling rises until {awaited} can be read"))
+        }
+        _ => return None,
+    };
+    let (abnormal, reason, message) = invalid.unwrap_or(state);
+    status.conditions = conditions(&old.conditions, (abnormal, reason.into(), message), generation, now);
+    Some(status)
+}
+
+fn member(grant: &Grant, claim: &Claim) -> MemberStatus {
+    let (share, used) = (claim.cost.peak(grant.share).to_string(), claim.in_use().to_string());
+    MemberStatus { max_replicas: grant.share, share, used }
+}
+
+fn shared(book: &Book, claims: &Claims, is_exceeded: bool) -> State {
+    let is_short = |member: &&String| book.grants.get(*member).is_some_and(|grant| grant.shortfall.is_some());
+    let short: Vec<&str> = claims.keys().filter(is_short).map(String::as_str).collect();
+    match short.as_slice() {
+        [] if is_exceeded => (None, "Exceeded", "the members' pods use more than there is, so none may grow".into()),
+        [] => (None, "Shared", "each member has its share".into()),
+        _ => (None, "MinimumsDoNotFit", format!("these are granted no more than they run: {}", short.join(", "))),
+    }
+}

@@ -1,0 +1,98 @@
+//! The third stage: carries out the plan's writes. Each stands alone, so one that fails does not stop the rest.
+
+use jiff::SignedDuration;
+
+use super::observe::Seen;
+use super::pass::{Pass, Pause};
+use super::state::Scaling;
+use super::writes;
+use crate::api::kind::Kind;
+use crate::api::record::Evidence;
+use crate::api::workload::Workload;
+use crate::audit::Attribution;
+use crate::audit::report::Event;
+use crate::operator::cluster::{Reply, RequestError};
+use crate::plan::{Plan, Write};
+use crate::policy::time::after;
+
+/// A sync of the HPA controller that began with the old minimum would pull a raised count back.
+const HPA_CACHE_LAG: SignedDuration = SignedDuration::from_millis(100);
+/// For the watch to show a count that we wrote.
+const WATCH_PATIENCE_SECONDS: u32 = 5;
+
+/// Gives the writes that failed.
+///
+/// While a change of the count is under way, the report is put off. It then queues behind other policies' changes.
+pub async fn apply(pass: &mut Pass<'_>, seen: &Seen, plan: Option<&mut Plan>) -> Result<Vec<RequestError>, Pause> {
+    let (Some(plan), Some(subject)) = (plan, &seen.subject) else { return Ok(Vec::new()) };
+    let (target, earlier) = (&subject.target, pass.state.target.scaling.take());
+    let live_minimum = seen.view.hpa().map_or(u32::MAX, |hpa| hpa.spec.min_replicas);
+    let (mut failures, mut envelope_holds) = (Vec::<RequestError>::new(), true);
+    pass.state.journal.trail.note_readings(plan.envelope.floor.replicas, &plan.demand.readings);
+
+    for write in &plan.writes {
+        let result = match write {
+            Write::Scale { from, to, cause, limited_by } => {
+                // Beyond the minimum that it still has, the HPA would undo it, again and again.
+                let to = if envelope_holds { *to } else { live_minimum.min(*to) };
+                if !envelope_holds && (to <= *from || failures.iter().any(RequestError::is_stale)) {
+                    continue;
+                }
+                let is_due = matches!(earlier, Some(Scaling::Due { from: a, to: b, .. }) if (a, b) == (*from, to));
+                if !is_due {
+                    let why = Attribution::bound(cause, limited_by.as_ref(), Evidence::Observed);
+                    pass.state.journal.trail.intend(to, Attribution { metrics: plan.demand.readings.clone(), ..why });
+                }
+                scale(pass, target, *from, to, !is_due && to > live_minimum).await
+            }
+            _ => writes::write(pass.context, target, write).await,
+        };
+        match (result, write) {
+            (Ok(()), Write::Template { summary, notes, .. }) => {
+                plan.notes = notes.clone();
+                pass.state.outbox.push(Event::normal("PodTemplateChanged", format!("{target}: {summary}")));
+            }
+            (Ok(()), _) => {
+                tracing::debug!(namespace = target.meta.namespace, policy = subject.policy.name, %write, "wrote")
+            }
+            (Err(error), _) => {
+                envelope_holds &= !matches!(write, Write::Apply { kind: Kind::Autoscaler, .. });
+                let ends_the_turn = error.ends_the_turn();
+                failures.push(error.while_trying_to(write));
+                if ends_the_turn {
+                    break;
+                }
+            }
+        }
+    }
+    pass.status.stored.owner = plan.notes.clone();
+    // A step that was not taken must not count as taken.
+    if envelope_holds {
+        pass.state.target.memory = Some(plan.memory.clone());
+    }
+    let under_way = pass.state.target.scaling.as_ref().map(|scaling| match scaling {
+        Scaling::Due { at: time, .. } | Scaling::Written { until: time, .. } => *time,
+    });
+    pass.wake_by(under_way);
+    if under_way.is_some() && failures.is_empty() { Err(Pause::Waiting) } else { Ok(failures) }
+}
+
+async fn scale(pass: &mut Pass<'_>, target: &Workload, from: u32, to: u32, awaits_hpa: bool) -> Reply<()> {
+    if awaits_hpa {
+        let at = pass.now().checked_add(HPA_CACHE_LAG).map_err(RequestError::other)?;
+        pass.state.target.scaling = Some(Scaling::Due { from, to, at });
+        return Ok(());
+    }
+    // Where the chain starts is stored before the first change, or a crash would lose that change. If that fails, the
+    // gateway's capacity matters more than its record.
+    let stored = pass.object.status.stored.trail.as_ref();
+    if stored.is_none_or(|cursor| cursor.target_uid != target.meta.uid)
+        && let Err(error) = pass.save_status().await
+        && error.ends_the_turn()
+    {
+        return Err(error);
+    }
+    let version = writes::scale(pass.context, target, from, to).await?;
+    pass.state.target.scaling = Some(Scaling::Written { version, until: after(pass.now(), WATCH_PATIENCE_SECONDS) });
+    Ok(())
+}

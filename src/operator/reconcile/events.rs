@@ -1,0 +1,38 @@
+//! Events on a policy. kube's `Recorder` merges similar ones and keeps only the first text, so it is not used.
+
+use serde_json::json;
+
+use crate::api::kind::Kind;
+use crate::api::meta::Meta;
+use crate::api::{API_VERSION, MANAGER, POLICY_KIND};
+use crate::audit::report::Event;
+use crate::operator::context::Context;
+use crate::policy::time::whole_seconds;
+
+const MOST_BYTES: usize = 1024;
+
+/// Best effort: the log, the status and the records hold the same facts.
+pub async fn publish(context: &Context, policy: &Meta, events: Vec<Event>) {
+    let Meta { namespace, name, uid, .. } = policy;
+    for (place, event) in (0..).zip(events) {
+        let now = context.clock.now();
+        // A core Event, since `kubectl describe` sorts by its `lastTimestamp`.
+        let manifest = json!({
+            "apiVersion": "v1",
+            "kind": "Event",
+            "metadata": {"name": format!("{name}.{:x}", now.as_nanosecond() + place)},
+            "involvedObject": {"apiVersion": API_VERSION, "kind": POLICY_KIND, "namespace": namespace, "name": name, "uid": uid},
+            "type": if event.warning { "Warning" } else { "Normal" },
+            "reason": event.reason,
+            "message": event.message.get(..event.message.floor_char_boundary(MOST_BYTES)),
+            "source": {"component": MANAGER},
+            "firstTimestamp": whole_seconds(now),
+            "lastTimestamp": whole_seconds(now),
+            "count": 1,
+        });
+        if let Err(error) = context.cluster.objects(Kind::Event, namespace).create(manifest).await {
+            tracing::warn!(namespace, policy = name, %error, "cannot write Events");
+            return;
+        }
+    }
+}

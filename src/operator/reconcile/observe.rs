@@ -1,0 +1,137 @@
+//! The first stage: all that the plan reads, and the replica changes since the last pass.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::inputs::Measured;
+use super::pass::{Pass, Pause};
+use super::state::{Scaling, TargetState};
+use crate::api::record::PolicyVersion;
+use crate::api::status::OwnerNotes;
+use crate::api::workload::Workload;
+use crate::operator::cache::gates::Gate;
+use crate::operator::cache::store::{is_newer, namespace_of};
+use crate::operator::cache::view::View;
+use crate::operator::quotas::Live;
+use crate::operator::trail::Journal;
+use crate::plan::Finding;
+use crate::plan::shares::Allowance;
+use crate::policy::Policy;
+use crate::policy::time::after;
+
+/// Readings wake a policy, but one that has stopped coming cannot.
+const STALENESS_CHECK_SECONDS: u32 = 10;
+
+pub struct Seen {
+    pub view: View,
+    /// The last spec that was valid.
+    pub policy: Option<Arc<Policy>>,
+    /// What is wrong with the current one.
+    pub invalid: Option<Finding>,
+    /// None if there is nothing to plan: no valid spec, no target, or a policy that is being deleted.
+    pub subject: Option<Subject>,
+}
+
+pub struct Subject {
+    pub policy: Arc<Policy>,
+    pub target: Arc<Workload>,
+    pub measured: Measured,
+    /// By DownstreamQuota.
+    pub allowances: BTreeMap<String, Allowance>,
+}
+
+pub async fn observe(pass: &mut Pass<'_>) -> Result<Seen, Pause> {
+    if pass.context.cache().gates.of(namespace_of(pass.key)) != Gate::Open {
+        return Err(Pause::Waiting);
+    }
+    resume_trail(pass).await?;
+    let view = follow_trail(pass)?;
+    let (policy, invalid) = accept_spec(pass, &view)?;
+    let subject = match policy.clone().zip(view.target.clone()).filter(|_| !view.object.meta.deleting) {
+        Some((policy, target)) => Some(gather(pass, &view, policy, target).await?),
+        None => {
+            pass.state.target = TargetState::default();
+            pass.services.quotas.claim_nothing(pass.key);
+            None
+        }
+    };
+    Ok(Seen { view, policy, invalid, subject })
+}
+
+async fn resume_trail(pass: &mut Pass<'_>) -> Result<(), Pause> {
+    if pass.state.has_resumed {
+        return Ok(());
+    }
+    let journal = Journal::resume(&pass.context.cluster, &pass.object.meta, &mut pass.status, pass.failures).await;
+    (pass.state.journal, pass.state.has_resumed) = (journal.map_err(Pause::Failed)?, true);
+    // A pass that failed or panicked may have taken observations with it.
+    if pass.failures > 0 {
+        pass.context.cache().open_inbox(&pass.object, pass.now());
+    }
+    Ok(())
+}
+
+/// Takes the view and the observations from one instant, and settles the changes that they show.
+fn follow_trail(pass: &mut Pass) -> Result<View, Pause> {
+    pass.object = pass.cached().ok_or(Pause::Waiting)?;
+    let (view, observations) = {
+        let mut cache = pass.context.cache();
+        (cache.objects.view(&pass.object), cache.inboxes.take(pass.key))
+    };
+    pass.state.journal.observe(observations, &mut pass.status);
+
+    let (now, meta) = (pass.now(), &view.object.meta);
+    let own_scaling = match (&pass.state.target.scaling, &view.target) {
+        (Some(Scaling::Due { at, .. }), _) => Some(*at),
+        (Some(Scaling::Written { version, until }), Some(target)) => {
+            is_newer(version, &target.meta.resource_version).then_some(*until)
+        }
+        _ => None,
+    };
+    if let Some(until) = own_scaling.max(pass.state.journal.trail.quiet_until()).filter(|until| *until > now) {
+        return Err(pass.pause_until(until));
+    }
+    // These changes happened under the spec that was in force before this pass.
+    let unversioned = || PolicyVersion { name: meta.name.clone(), generation: meta.generation, ..Default::default() };
+    let version = pass.status.stored.version.clone().unwrap_or_else(unversioned);
+    pass.state.outbox.extend(pass.state.journal.settle(meta, &version, &mut pass.status, now));
+    Ok(view)
+}
+
+fn accept_spec(pass: &mut Pass, view: &View) -> Result<(Option<Arc<Policy>>, Option<Finding>), Pause> {
+    let (now, specs, stored) = (pass.now(), &mut pass.state.specs, &mut pass.status.stored);
+    specs.read(&view.object, stored, now);
+    if specs.name_a_shared_quota() && pass.context.cache().gates.of_quotas() == Gate::Loading {
+        return Err(Pause::Waiting);
+    }
+    let admit = |quota: &str| pass.services.quotas.admit(quota, pass.key);
+    Ok(specs.accept(&view.object, view.target.as_deref(), admit, stored))
+}
+
+async fn gather(
+    pass: &mut Pass<'_>,
+    view: &View,
+    policy: Arc<Policy>,
+    target: Arc<Workload>,
+) -> Result<Subject, Pause> {
+    let (state, notes, uid) = (&mut pass.state.target, &mut pass.status.stored.owner, &target.meta.uid);
+    if state.uid != *uid {
+        *state = TargetState { uid: uid.clone(), ..TargetState::default() };
+    }
+    if notes.target_uid.as_ref() != Some(uid) {
+        *notes = OwnerNotes { target_uid: Some(uid.clone()), ..OwnerNotes::default() };
+    }
+    let (context, now) = (pass.context, pass.context.clock.now());
+    let (pods, pod_failure) = state.inputs.pods(context, pass.key, &policy, &target, notes).ok_or(Pause::Waiting)?;
+    let readings = state.inputs.readings(context, &pass.services.signals, pass.key, &policy);
+    let zones = state.inputs.zones(context, &policy, &pods).await;
+    // Claims are posted even while readings are awaited, since other members wait for them.
+    let live = Live { target: &target, hpa: view.hpa(), pods: &pods };
+    let allowances = state.membership.settle(&pass.services.quotas, &policy, live, &mut pass.status, now);
+
+    let has_feed = state.inputs.has_feed();
+    pass.wake_by(has_feed.then(|| after(now, STALENESS_CHECK_SECONDS)));
+    let allowances = allowances.map_err(|until| pass.pause_until(until))?;
+    let measured = Measured { pods, pod_failure, zones, readings: readings.ok_or(Pause::Waiting)? };
+    Ok(Subject { policy, target, measured, allowances })
+}

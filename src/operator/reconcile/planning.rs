@@ -1,0 +1,37 @@
+//! The second stage: hands what was seen to the pure plan.
+
+use super::observe::{Seen, Subject};
+use super::pass::Pass;
+use crate::audit::report::Usage;
+use crate::plan::{self, Past, Plan, Snapshot, Timers};
+use crate::policy::intervention::{OVERRIDE_ANNOTATION, Override};
+
+pub fn plan(pass: &mut Pass, seen: &Seen) -> Option<Plan> {
+    let (Subject { policy, target, measured, allowances }, view) = (seen.subject.as_ref()?, &seen.view);
+    let (now, state, stored) = (pass.now(), &mut pass.state.target, &mut pass.status.stored);
+    let autoscalers: Vec<_> = view.autoscalers.iter().map(AsRef::as_ref).collect();
+    let budgets: Vec<_> = view.budgets.iter().map(AsRef::as_ref).collect();
+    let snapshot = Snapshot {
+        target,
+        policy_uid: Some(&view.object.meta.uid),
+        senior_policy: view.senior.as_deref(),
+        autoscalers: &autoscalers,
+        budgets: &budgets,
+        limits: view.limits.as_deref(),
+        pods: &measured.pods,
+        zones: &measured.zones,
+        readings: &measured.readings,
+        allowances,
+        person: view.object.meta.annotation(OVERRIDE_ANNOTATION).map(Override::parse),
+        has_finalizer: view.object.has_finalizer(),
+        notes: stored.owner.clone(),
+        timers: Timers::read(stored),
+        past: state.memory.as_ref().map_or(Past::Unknown, Past::Known),
+    };
+    let plan = plan::plan(policy, &snapshot, now);
+    plan.timers.store(stored);
+    let settle_again = state.membership.note(policy, &plan, now);
+    pass.wake_by(plan.next_wake().into_iter().chain(settle_again));
+    pass.usage = Some(Usage::of(policy, &plan, &measured.pods));
+    Some(plan)
+}

@@ -1,0 +1,107 @@
+//! Which spec is in force: the current one if it is valid, and else the last one that was.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::api::policy_object::{ANNOTATION_FIELD, PolicyObject, SPEC_FIELD};
+use crate::api::record::PolicyVersion;
+use crate::api::status::Stored;
+use crate::api::workload::Workload;
+use crate::api::{Problem, REVISION_ANNOTATION};
+use crate::plan::{Code, Finding};
+use crate::policy::Policy;
+
+const MOST_PROBLEMS_SHOWN: usize = 10;
+
+type Parsed = Result<Arc<Policy>, Vec<Problem>>;
+
+#[derive(Default)]
+pub struct Specs {
+    /// With its generation.
+    current: Option<(i64, Parsed)>,
+    last_valid: Option<Arc<Policy>>,
+    /// The latest write to the spec, at the generation before.
+    last_edit: Option<(String, Option<Timestamp>)>,
+    changed_by: Option<String>,
+}
+
+impl Specs {
+    /// Parses a new generation, and after a restart the stored spec if it may be needed.
+    pub fn read(&mut self, object: &PolicyObject, stored: &Stored, now: Timestamp) {
+        let (meta, parse) = (&object.meta, |spec: &str| Policy::parse(&object.meta.name, spec).map(Arc::new));
+        if self.current.as_ref().is_some_and(|(generation, _)| *generation == meta.generation) {
+            return;
+        }
+        self.changed_by = self.editor(object, now);
+        let current = parse(&object.spec);
+        if let Some(spec) = stored.spec.as_ref().filter(|_| self.last_valid.is_none()) {
+            self.last_valid = if *spec == object.spec { current.clone().ok() } else { parse(spec).ok() };
+        }
+        self.current = Some((meta.generation, current));
+    }
+
+    pub fn name_a_shared_quota(&self) -> bool {
+        let current = self.current.as_ref().and_then(|(_, current)| current.as_ref().ok());
+        current.into_iter().chain(&self.last_valid).any(|policy| policy.shared_quotas().next().is_some())
+    }
+
+    /// The policy to plan from, and what is wrong with the current spec. A spec that is accepted is stored.
+    pub fn accept(
+        &mut self,
+        object: &PolicyObject,
+        target: Option<&Workload>,
+        admit: impl Fn(&str) -> Result<(), String>,
+        stored: &mut Stored,
+    ) -> (Option<Arc<Policy>>, Option<Finding>) {
+        let (Some((_, current)), meta) = (&self.current, &object.meta) else { return (None, None) };
+        let problems = match (current, target) {
+            (Err(problems), _) => problems.clone(),
+            (Ok(policy), Some(target)) => [policy.misfits(target), policy.refusals(admit)].concat(),
+            (Ok(_), None) => Vec::new(),
+        };
+        if let Some(policy) = current.as_ref().ok().filter(|_| problems.is_empty() && target.is_some()) {
+            let known = stored.version.take().filter(|version| version.generation == meta.generation);
+            stored.version = Some(PolicyVersion {
+                name: meta.name.clone(),
+                generation: meta.generation,
+                changed_by: known.map_or_else(|| self.changed_by.clone(), |known| known.changed_by),
+                revision: self.revision(object),
+            });
+            stored.spec = Some(object.spec.clone());
+            self.last_valid = Some(policy.clone());
+        }
+        (self.last_valid.clone(), invalid(&problems, stored))
+    }
+
+    /// An edit by hand after the last sync is in no Git revision.
+    fn revision(&self, object: &PolicyObject) -> Option<String> {
+        let edited = self.last_edit.as_ref().and_then(|(_, time)| *time);
+        let mut annotators =
+            object.meta.managers.iter().filter(|m| m.owns_entry(ANNOTATION_FIELD, REVISION_ANNOTATION));
+        let revision =
+            object.meta.annotation(REVISION_ANNOTATION).filter(|_| annotators.any(|manager| manager.time >= edited));
+        revision.map(|revision| revision.chars().take(256).collect())
+    }
+
+    /// The manager of the latest write to the spec. An edit that only removes fields leaves no trace of its own.
+    fn editor(&mut self, object: &PolicyObject, now: Timestamp) -> Option<String> {
+        let before = self.last_edit.take();
+        let edits = object.meta.owners(SPEC_FIELD).map(|manager| (manager.name.clone(), manager.time));
+        self.last_edit = edits.max_by_key(|edit| (edit.1, Some(edit) != before.as_ref()));
+        let (name, time) = self.last_edit.clone()?;
+        // Times are whole seconds, so a second edit in the same one looks like none.
+        let is_recent = time.is_some_and(|time| now.duration_since(time).as_secs() < 2);
+        (self.last_edit != before || is_recent).then_some(name)
+    }
+}
+
+fn invalid(problems: &[Problem], stored: &Stored) -> Option<Finding> {
+    let mut shown: Vec<String> = problems.iter().take(MOST_PROBLEMS_SHOWN).map(ToString::to_string).collect();
+    shown.extend(problems.len().checked_sub(MOST_PROBLEMS_SHOWN + 1).map(|more| format!("and {} more", more + 1)));
+    let fix = match &stored.version {
+        Some(version) => format!("correct the spec; until then, generation {} stays in force", version.generation),
+        None => "correct the spec".into(),
+    };
+    (!shown.is_empty()).then(|| Code::InvalidSpec.finding(shown.join("; "), fix))
+}

@@ -1,0 +1,61 @@
+//! What one turn of a policy leaves for the next. All that a restart must not lose is in `status.stored`.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::inputs::Inputs;
+use super::specs::Specs;
+use crate::api::policy_object::PolicyObject;
+use crate::api::status::PolicyStatus;
+use crate::audit::report::Event;
+use crate::operator::quotas::Membership;
+use crate::operator::trail::Journal;
+use crate::plan::{Finding, Memory};
+
+pub struct State {
+    pub uid: String,
+    /// Ours is the truth: it keeps what a failed write did not store.
+    pub status: Arc<PolicyStatus>,
+    pub specs: Specs,
+    pub journal: Journal,
+    pub has_resumed: bool,
+    pub target: TargetState,
+    /// Events that the next report will write.
+    pub outbox: Vec<Event>,
+    /// That some stored state was lost, and until when to say so. Our next write mends the status.
+    pub loss: Option<Box<(Finding, Timestamp)>>,
+}
+
+/// A target that is made again starts afresh.
+#[derive(Default)]
+pub struct TargetState {
+    pub uid: String,
+    pub memory: Option<Memory>,
+    pub inputs: Inputs,
+    pub membership: Membership,
+    pub scaling: Option<Scaling>,
+}
+
+/// A change of the count that is under way.
+pub enum Scaling {
+    /// The HPA's minimum has been raised, and the count follows at this time.
+    Due { from: u32, to: u32, at: Timestamp },
+    /// It is written, as this version of the target. The cache has until then to show it.
+    Written { version: String, until: Timestamp },
+}
+
+impl State {
+    pub fn new(object: &PolicyObject) -> Self {
+        Self {
+            uid: object.meta.uid.clone(),
+            status: object.status.clone(),
+            specs: Specs::default(),
+            journal: Journal::default(),
+            has_resumed: false,
+            target: TargetState::default(),
+            outbox: Vec::new(),
+            loss: None,
+        }
+    }
+}

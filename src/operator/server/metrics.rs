@@ -1,0 +1,88 @@
+//! The operator's own Prometheus metrics. Their names are a promise; `docs/operating.md` lists them.
+
+use std::sync::atomic::AtomicU64;
+
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+use rust_decimal::Decimal;
+use rust_decimal::prelude::ToPrimitive;
+
+use crate::operator::cache::gates::Gate;
+use crate::operator::dispatch::Operator;
+
+type Gauges = Family<Vec<(&'static str, String)>, Gauge<f64, AtomicU64>>;
+
+/// Gauges are made anew from the cache each time, so a deleted policy leaves no series behind.
+pub fn page(operator: &Operator, leads: bool) -> Result<String, std::fmt::Error> {
+    let (mut registry, counters) = (Registry::with_prefix("gatescale"), operator.context.counters.clone());
+    registry.register("reconciles", "Reconciles of policies", counters.reconciles);
+    registry.register("reconcile_errors", "Reconciles with a request that failed", counters.reconcile_errors);
+    registry.register("reconcile_duration_seconds", "How long reconciles take", counters.reconcile_seconds);
+    registry.register("watch_errors", "Watches that failed", counters.watch_errors);
+    registry.register("task_restarts", "Tasks and reconciles that died, and were started again", counters.restarts);
+    let leader = Gauge::<i64>::default();
+    leader.set(leads.into());
+    registry.register("leader", "1 in the replica that acts", leader);
+    let mut gauges = |name: &str, help: &str| {
+        let family = Gauges::default();
+        registry.register(name, help, family.clone());
+        move |labels: &[&[(&'static str, &str)]], value: Option<Decimal>| {
+            let labels = labels.concat().into_iter().map(|(name, value)| (name, value.to_string())).collect();
+            value.and_then(|value| value.to_f64()).map(|value| family.get_or_create(&labels).set(value));
+        }
+    };
+    let watched = gauges("namespace_watched", "1 while all the watches of a namespace work");
+    let replicas = gauges("policy_replicas", "The target's replica count");
+    let floor = gauges("policy_floor_replicas", "The floor in force");
+    let ceiling = gauges("policy_ceiling_replicas", "The ceiling in force");
+    let ready = gauges("policy_ready", "1 if the policy is Ready");
+    let hold = gauges("policy_hold", "1 while metrics cannot move the count in a direction");
+    let finding = gauges("policy_finding", "1 for each finding code that a policy has");
+    let proposal =
+        gauges("policy_metric_proposal_replicas", "The count that a metric which the operator reads asks for");
+    let used = gauges("policy_quota_used", "What the target's pods use of a quota");
+    let available = gauges("policy_quota_available", "A quota's limit, less what is reserved");
+    let shared_used = gauges("shared_quota_used", "What all members use of a DownstreamQuota");
+    let shared_available = gauges("shared_quota_available", "A DownstreamQuota's limit, less what is reserved");
+
+    let flag = |is_set: bool| Some(Decimal::from(u8::from(is_set)));
+    let (policies, quotas): (Vec<_>, Vec<_>) = {
+        let cache = operator.context.cache();
+        for scope in cache.gates.scopes().filter(|_| leads) {
+            let works = cache.gates.of(scope) == Gate::Open && cache.gates.failure(scope).is_none();
+            watched(&[&[("namespace", scope)]], flag(works));
+        }
+        let policies = cache.objects.policies.within("").map(|(key, policy)| (key.to_string(), policy.clone()));
+        (policies.collect(), cache.objects.quotas.within("").map(|(_, quota)| quota.clone()).collect())
+    };
+    for (key, policy) in policies {
+        let usage = operator.reconciler.usage(&key);
+        let (status, of) =
+            (&policy.status, &[("namespace", policy.meta.namespace.as_str()), ("policy", &policy.meta.name)]);
+        replicas(&[of], status.replicas.map(Into::into));
+        floor(&[of], status.min_replicas.map(Into::into));
+        ceiling(&[of], status.max_replicas.map(Into::into));
+        ready(&[of], flag(status.condition("Ready").is_some_and(|ready| ready.status == "True")));
+        hold(&[of, &[("direction", "up")]], flag(usage.holds_up));
+        hold(&[of, &[("direction", "down")]], flag(usage.holds_down));
+        let codes = status.finding_codes.iter().filter(|code| code.chars().all(|c| c.is_ascii_alphanumeric()));
+        codes.for_each(|code| finding(&[of, &[("code", code)]], flag(true)));
+        usage
+            .proposals
+            .iter()
+            .for_each(|(metric, count)| proposal(&[of, &[("metric", metric)]], Some((*count).into())));
+        for (quota, in_use, limit) in &usage.quotas {
+            used(&[of, &[("quota", quota)]], Some(*in_use));
+            available(&[of, &[("quota", quota)]], Some(*limit));
+        }
+    }
+    for object in quotas {
+        let name = &object.meta.name;
+        shared_used(&[&[("quota", name)]], operator.quotas.used(name));
+        shared_available(&[&[("quota", name)]], object.valid.as_ref().map(|spec| spec.quota.available));
+    }
+    let mut page = String::new();
+    prometheus_client::encoding::text::encode(&mut page, &registry)?;
+    Ok(page)
+}

@@ -1,0 +1,29 @@
+//! The operator's own HTTP endpoints: health, readiness and metrics.
+
+mod metrics;
+mod readiness;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use axum::routing::get;
+use tokio::net::TcpListener;
+
+use super::dispatch::Operator;
+
+pub async fn serve(listener: TcpListener, operator: Arc<Operator>) -> std::io::Result<()> {
+    // It shares a thread with every reconcile, so an answer shows that none of them is stuck.
+    let routes = Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(async |State(operator): State<Arc<Operator>>| readiness::answer(&operator).await))
+        .route("/metrics", get(metrics));
+    axum::serve(listener, routes.with_state(operator)).await
+}
+
+async fn metrics(State(operator): State<Arc<Operator>>) -> Result<impl IntoResponse, StatusCode> {
+    let page = metrics::page(&operator, operator.leads()).or(Err(StatusCode::INTERNAL_SERVER_ERROR))?;
+    Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], page))
+}

@@ -1,0 +1,85 @@
+//! A policy's audit trail: each change becomes a record, an Event, a log line and a line of history.
+
+use jiff::Timestamp;
+
+use super::records::Backlog;
+use super::recovery::recover;
+use crate::api::meta::Meta;
+use crate::api::record::PolicyVersion;
+use crate::api::status::{Cursor, PolicyStatus};
+use crate::audit::report::{Event, add_history};
+use crate::audit::{Trail, flapping};
+use crate::operator::cache::Observations;
+use crate::operator::cluster::{Cluster, Reply};
+
+/// With the back-off, about 6 s.
+const RECOVERY_TRIES: u32 = 6;
+
+#[derive(Default)]
+pub struct Journal {
+    pub trail: Trail,
+    pub backlog: Backlog,
+    fell_at: Option<Timestamp>,
+    last_time: Timestamp,
+}
+
+impl Journal {
+    /// Goes on from the last record, which may be later than the last status.
+    pub async fn resume(cluster: &Cluster, policy: &Meta, status: &mut PolicyStatus, failures: u32) -> Reply<Self> {
+        match recover(cluster, policy, status).await {
+            // Records that cannot be read must not stop scaling.
+            Err(error) if error.code == Some(403) || failures >= RECOVERY_TRIES => {}
+            result => result?,
+        }
+        let end = status.stored.trail.clone();
+        let last_time = end.as_ref().map(|end| end.time).unwrap_or_default();
+        Ok(Self { last_time, trail: Trail::resume(end), ..Self::default() })
+    }
+
+    pub fn observe(&mut self, observations: Observations, status: &mut PolicyStatus) {
+        observations.into_iter().for_each(|(time, observation)| self.trail.observe(observation, time));
+        if let Some(origin) = self.trail.take_origin() {
+            let sequence = status.stored.trail.as_ref().map_or(0, |cursor| cursor.sequence);
+            status.stored.trail = Some(Cursor { sequence, ..origin });
+        }
+    }
+
+    /// Takes the changes that are settled. `version` is the policy that was in force for them.
+    pub fn settle(
+        &mut self,
+        policy: &Meta,
+        version: &PolicyVersion,
+        status: &mut PolicyStatus,
+        now: Timestamp,
+    ) -> Vec<Event> {
+        let mut events = Vec::new();
+        for mut change in self.trail.settled(now) {
+            // The HPA's clock and ours may differ, and readers sort by time.
+            change.time = change.time.max(self.last_time);
+            self.last_time = change.time;
+            let record = change.record(version);
+            tracing::info!(
+                namespace = policy.namespace,
+                policy = policy.name,
+                time = %record.time,
+                from = record.from,
+                to = record.to,
+                cause = ?record.cause.kind,
+                causeName = record.cause.name,
+                limitedBy = record.limited_by.as_ref().map(|limit| tracing::field::debug(limit.kind)),
+                limitedByName = record.limited_by.as_ref().and_then(|limit| limit.name.as_ref()),
+                evidence = ?record.evidence,
+                generation = version.generation,
+                changedBy = version.changed_by,
+                revision = version.revision,
+                detail = record.message,
+                "scaled"
+            );
+            events.push(Event::normal("Scaled", format!("{} -> {}: {}", record.from, record.to, record.message)));
+            add_history(status, &record);
+            flapping::note(&mut status.stored.dips, &mut self.fell_at, &change);
+            self.backlog.push(change, version.clone());
+        }
+        events
+    }
+}

@@ -1,0 +1,5 @@
+//! Feeds the cache.
+
+pub mod objects;
+pub mod pods;
+mod trouble;
