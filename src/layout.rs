@@ -169,7 +169,10 @@ fn each_kind_of_fault_is_found() {
         faults("use crate::plan::A;"),
         ["plan/a imports plan/inner in a cycle", "plan/inner imports plan/a in a cycle"]
     );
-    assert_eq!(faults("fn f() { super::super::plan() }").len(), 3);
+    assert_eq!(
+        faults("fn f() { super::super::plan() }"),
+        ["plan/inner imports plan/mod in a cycle", "plan/mod imports plan/inner in a cycle"]
+    );
     assert_eq!(faults("use crate::cli::Args;"), ["plan::inner::leaf imports cli from above"]);
     assert_eq!(faults("fn f() { Timestamp::now() }"), ["plan::inner::leaf uses ::now"]);
 }
