@@ -1,9 +1,11 @@
 //! What we read and write of a HorizontalPodAutoscaler.
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::DynamicObject;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::behavior::BehaviorSpec;
 use super::meta::Meta;
@@ -93,7 +95,7 @@ pub struct HpaSource {
     pub name: Option<String>,
     pub container: Option<String>,
     pub metric: Option<MetricIdentifier>,
-    pub described_object: Option<DescribedObject>,
+    pub described_object: Option<Box<DescribedObject>>,
     /// `target` in the spec, and `current` in the status.
     #[serde(rename = "target", alias = "current", default)]
     pub level: Level,
@@ -109,7 +111,7 @@ impl HpaSource {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct MetricIdentifier {
     pub name: String,
-    pub selector: Option<LabelSelector>,
+    pub selector: Option<Box<LabelSelector>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -134,10 +136,21 @@ pub struct AutoscalerStatus {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct HpaCondition {
-    pub r#type: String,
-    pub status: String,
-    pub reason: String,
+    #[serde(deserialize_with = "word")]
+    pub r#type: Cow<'static, str>,
+    #[serde(deserialize_with = "word")]
+    pub status: Cow<'static, str>,
+    #[serde(deserialize_with = "word")]
+    pub reason: Cow<'static, str>,
     pub message: String,
+}
+
+/// What the conditions of nearly every HPA say needs no copy for each.
+fn word<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Cow<'static, str>, D::Error> {
+    const USUAL: &str = "True False AbleToScale ScalingActive ScalingLimited ReadyForNewScale ScaleDownStabilized \
+                         ValidMetricFound DesiredWithinRange TooFewReplicas";
+    let word = String::deserialize(deserializer)?;
+    Ok(USUAL.split(' ').find(|usual| *usual == word).map_or(word.into(), Cow::Borrowed))
 }
 
 impl Autoscaler {
@@ -152,12 +165,11 @@ impl Autoscaler {
             .map_err(|problem| Problem::new(format!("spec.{V1_CPU_FIELD}"), problem.message))?;
         let Wire { mut spec, mut status } = decode(object.data)?;
         spec.metrics.extend(v1_cpu.map(HpaMetric::cpu));
-        spec.metrics.shrink_to_fit();
         // Only these messages say more than their reason.
         status.conditions.iter_mut().filter(|c| c.r#type != "ScalingActive" && c.status != "False").for_each(|c| {
             c.message = String::new();
         });
-        Ok(Self { meta: Meta::read(&object.metadata, &SPEC_FIELDS), spec, status })
+        Ok(Self { meta: Meta::read_child(&object.metadata, &SPEC_FIELDS), spec, status })
     }
 
     pub fn condition(&self, kind: &str) -> Option<&HpaCondition> {

@@ -1,11 +1,11 @@
 //! What we read and write of a PodDisruptionBudget.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use kube::core::{DynamicObject, Selector, SelectorExt};
+use kube::core::{DynamicObject, SelectorExt};
 use serde::{Deserialize, Serialize};
 
 use super::meta::{Labels, Meta};
+use super::selector::PodSelector;
 use super::{Problem, decode};
 
 pub const MIN_AVAILABLE_FIELD: &str = "spec.minAvailable";
@@ -22,7 +22,7 @@ pub struct Budget {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct BudgetSpec {
-    pub selector: Option<LabelSelector>,
+    pub selector: Option<PodSelector>,
     pub min_available: Option<IntOrString>,
     pub max_unavailable: Option<IntOrString>,
     pub unhealthy_pod_eviction_policy: Option<String>,
@@ -35,7 +35,7 @@ impl Budget {
             #[serde(default)]
             spec: BudgetSpec,
         }
-        let meta = Meta::read(&object.metadata, &[MIN_AVAILABLE_FIELD, MAX_UNAVAILABLE_FIELD]);
+        let meta = Meta::read_child(&object.metadata, &[MIN_AVAILABLE_FIELD, MAX_UNAVAILABLE_FIELD]);
         let mut conditions = object.data["status"]["conditions"].as_array().into_iter().flatten();
         let failed = conditions.find(|condition| condition["reason"] == "SyncFailed");
         let sync_failure = failed.map(|condition| condition["message"].as_str().unwrap_or_default().into());
@@ -44,7 +44,7 @@ impl Budget {
 
     /// No selector matches no pod, and an empty one matches all.
     pub fn selects(&self, labels: &Labels) -> bool {
-        let selector = self.spec.selector.clone().and_then(|selector| Selector::try_from(selector).ok());
-        selector.is_some_and(|selector| selector.matches(labels))
+        let selector = self.spec.selector.as_ref().and_then(PodSelector::parse);
+        selector.is_some_and(|selector| selector.matches(&labels.to_tree()))
     }
 }

@@ -1,20 +1,22 @@
 //! What we read of a ConfigMap that we published.
 
-use std::collections::BTreeMap;
-
 use kube::core::DynamicObject;
 
 use super::decode;
 use super::meta::Meta;
+use super::small_map::SmallMap;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ConfigMap {
     pub meta: Meta,
-    pub data: BTreeMap<String, String>,
+    pub data: SmallMap<String>,
 }
 
 impl ConfigMap {
     pub fn read(object: &DynamicObject) -> Self {
-        Self { meta: Meta::read(&object.metadata, &[]), data: decode(object.data["data"].clone()).unwrap_or_default() }
+        Self {
+            meta: Meta::read_child(&object.metadata, &[]),
+            data: decode(object.data["data"].clone()).unwrap_or_default(),
+        }
     }
 }

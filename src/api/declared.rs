@@ -3,6 +3,8 @@
 use kube::core::DynamicObject;
 use serde_json::Value;
 
+use super::exact;
+
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -29,7 +31,7 @@ impl Declared {
         let pod = &manifest["spec"]["template"]["spec"];
         let names = |list: &str, key: &str, test: fn(&Value) -> bool| {
             let entries = pod[list].as_array().into_iter().flatten().filter(|entry| test(entry));
-            entries.filter_map(|entry| Some(entry[key].as_str()?.to_owned())).collect()
+            exact(entries.filter_map(|entry| Some(entry[key].as_str()?.to_owned())))
         };
         Self {
             replicas: has_replicas(&manifest),

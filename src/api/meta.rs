@@ -1,14 +1,13 @@
 //! The metadata that we keep of an object. Caches hold thousands, so the rest is dropped.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta};
 use serde_json::Value;
 
-use super::{MANAGER, POLICY_LABEL};
+use super::small_map::SmallMap;
+use super::{MANAGER, POLICY_LABEL, exact};
 
-pub type Labels = BTreeMap<String, String>;
+pub type Labels = SmallMap<String>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Meta {
@@ -24,7 +23,7 @@ pub struct Meta {
     pub policy: Option<String>,
     pub controller: Option<Controller>,
     /// Ours only.
-    annotations: Vec<(String, String)>,
+    annotations: Labels,
     pub managers: Vec<Manager>,
 }
 
@@ -70,10 +69,9 @@ impl Manager {
             applies: entry.operation.as_deref() == Some("Apply"),
             through_scale: entry.subresource.as_deref() == Some("scale"),
             time: entry.time.as_ref().map(|time| time.0),
-            owned: fields
-                .iter()
-                .flat_map(|field| matches(tree, field).into_iter().map(|key| (*field, key.into())))
-                .collect(),
+            owned: exact(
+                fields.iter().flat_map(|field| matches(tree, field).into_iter().map(|key| (*field, key.into()))),
+            ),
         }
     }
 }
@@ -112,12 +110,21 @@ impl Meta {
                 uid: owner.uid.clone(),
             }),
             annotations: annotations.map(|(key, value)| (key.clone(), value.clone())).collect(),
-            managers: managers.map(|entry| Manager::read(entry, fields)).collect(),
+            managers: exact(managers.map(|entry| Manager::read(entry, fields))),
         }
     }
 
+    /// The same for an object that we may make. Its managers matter only if others write it too.
+    pub fn read_child(meta: &ObjectMeta, fields: &[&'static str]) -> Self {
+        let mut meta = Self::read(meta, fields);
+        if meta.managers.iter().all(Manager::is_ours) {
+            meta.managers = Vec::new();
+        }
+        meta
+    }
+
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.annotations.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
+        self.annotations.get(key).map(String::as_str)
     }
 
     pub fn owners<'a>(&'a self, field: &'a str) -> impl Iterator<Item = &'a Manager> {

@@ -20,8 +20,10 @@ pub mod policy_object;
 pub mod record;
 pub mod salvage;
 pub mod schema;
+pub mod selector;
 pub mod shared_quota;
 pub mod signal;
+pub mod small_map;
 pub mod spec;
 pub mod status;
 pub mod stored;
@@ -78,6 +80,14 @@ impl Problem {
 pub fn decode<T: serde::de::DeserializeOwned>(mut value: Value) -> Result<T, Problem> {
     drop_nulls(&mut value);
     serde_path_to_error::deserialize(value).map_err(|e| Problem::new(e.path().to_string(), e.inner().to_string()))
+}
+
+/// With no spare room, for what a cache keeps. Shrinking in place would leave holes too small to use again.
+pub fn exact<T>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut roomy = Vec::from_iter(items);
+    let mut exact = Vec::with_capacity(roomy.len());
+    exact.append(&mut roomy);
+    exact
 }
 
 pub fn drop_nulls(value: &mut Value) {

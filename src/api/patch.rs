@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::Serialize;
 
+use super::selector::PodSelector;
 use super::workload::{Constraint, Sleep};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -103,7 +103,7 @@ pub enum ConstraintPatch {
     Set {
         #[serde(flatten)]
         constraint: Constraint,
-        label_selector: LabelSelector,
+        label_selector: PodSelector,
     },
     Remove {
         topology_key: String,

@@ -28,8 +28,6 @@ pub struct Pod {
     pub finished: bool,
     /// The deletion cost that we gave it.
     pub rank: Option<i32>,
-    /// The Job that controls it.
-    pub job: Option<String>,
     /// Istio's proxy, unless it is a native sidecar.
     pub mesh_proxy: Option<Box<Container>>,
 }
@@ -41,7 +39,6 @@ impl Pod {
         let annotation = |key: &str| meta.annotations.as_ref()?.get(key);
         let revision = |kind: TargetKind| meta.labels.as_ref()?.get(kind.traits().revision_label);
         let mut conditions = status["conditions"].as_array().into_iter().flatten();
-        let mut owners = meta.owner_references.iter().flatten();
         Self {
             name: meta.name.clone().unwrap_or_default(),
             uid: meta.uid.clone().unwrap_or_default(),
@@ -53,7 +50,6 @@ impl Pod {
             terminating: meta.deletion_timestamp.is_some(),
             finished: status["phase"] == "Succeeded" || status["phase"] == "Failed",
             rank: annotation(RANKED_ANNOTATION).and(annotation(DELETION_COST)).and_then(|cost| cost.parse().ok()),
-            job: owners.find(|owner| owner.controller == Some(true) && owner.kind == "Job").map(|job| job.name.clone()),
             mesh_proxy: mesh_proxy(spec).map(Box::new),
         }
     }

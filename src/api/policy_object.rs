@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use kube::core::DynamicObject;
 
-use super::decode;
 use super::meta::Meta;
 use super::spec::TargetKind;
 use super::status::PolicyStatus;
+use super::stored::SpecText;
+use super::{REVISION_ANNOTATION, decode};
 
 /// Held only with `scaleToZero`, so that deleting the policy cannot leave its gateway at zero.
 pub const WAKE_FINALIZER: &str = "gatescale.dev/wake";
@@ -21,8 +22,7 @@ pub struct PolicyObject {
     pub target_name: String,
     pub observes_only: bool,
     pub finalizers: Vec<String>,
-    /// JSON.
-    pub spec: String,
+    pub spec: SpecText,
     pub status: Arc<PolicyStatus>,
     /// The paths of the status fields that could not be read.
     pub unreadable: Vec<String>,
@@ -41,13 +41,17 @@ impl PolicyObject {
     pub fn read(object: &DynamicObject) -> Self {
         let spec = &object.data["spec"];
         let (status, unreadable) = PolicyStatus::read(&object.data["status"]);
+        let json = spec.to_string();
+        // Of the annotations, only the revision's owner matters.
+        let has_revision = object.metadata.annotations.iter().any(|all| all.contains_key(REVISION_ANNOTATION));
+        let fields: &[_] = if has_revision { &[SPEC_FIELD, ANNOTATION_FIELD] } else { &[SPEC_FIELD] };
         Self {
-            meta: Meta::read(&object.metadata, &[SPEC_FIELD, ANNOTATION_FIELD]),
+            meta: Meta::read(&object.metadata, fields),
             target_kind: decode(spec["targetRef"]["kind"].clone()).unwrap_or_default(),
             target_name: spec["targetRef"]["name"].as_str().unwrap_or_default().into(),
             observes_only: spec["mode"] == "Observe",
             finalizers: object.metadata.finalizers.clone().unwrap_or_default(),
-            spec: spec.to_string(),
+            spec: status.stored.spec.clone().filter(|stored| **stored == json).unwrap_or_else(|| json.into()),
             status: Arc::new(status),
             unreadable,
         }

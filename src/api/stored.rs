@@ -1,6 +1,7 @@
 //! All that the operator must remember of a policy across a restart.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::record::PolicyVersion;
+use super::small_map::SmallMap;
 
 /// A later format may add fields, but gives no old one a new meaning, so that an operator can be rolled back.
 pub const FORMAT: u32 = 1;
@@ -18,7 +20,8 @@ pub struct Stored {
     /// The version of these notes. Absent from those of the first release.
     pub format: u32,
     /// The last valid spec, as JSON. It stays in force while the current one is invalid.
-    pub spec: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub spec: Option<SpecText>,
     /// Where that spec came from.
     pub version: Option<PolicyVersion>,
     /// Where the chain of ScalingRecords ends.
@@ -39,12 +42,38 @@ pub struct Stored {
     #[schemars(with = "BTreeMap<String, String>")]
     pub tripped: BTreeMap<String, Timestamp>,
     /// The last ceiling that each DownstreamQuota granted.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub grants: BTreeMap<String, u32>,
+    #[serde(skip_serializing_if = "SmallMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, u32>")]
+    pub grants: SmallMap<u32>,
     /// The fields of a later format, kept for the operator that wrote them.
     #[serde(flatten)]
     #[schemars(skip)]
     pub later: Map<String, Value>,
+}
+
+/// A spec as JSON. Its clones share one copy.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub struct SpecText(Arc<str>);
+
+impl From<String> for SpecText {
+    fn from(json: String) -> Self {
+        Self(json.into())
+    }
+}
+
+impl From<SpecText> for String {
+    fn from(spec: SpecText) -> Self {
+        spec.0.to_string()
+    }
+}
+
+impl std::ops::Deref for SpecText {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
 }
 
 impl Default for Stored {
@@ -59,7 +88,7 @@ impl Default for Stored {
             unknown_since: None,
             blind_from: None,
             tripped: BTreeMap::new(),
-            grants: BTreeMap::new(),
+            grants: SmallMap::default(),
             later: Map::new(),
         }
     }

@@ -1,11 +1,11 @@
 //! A target, resolved to one value: what to scale, its pods, their template, and how they are replaced.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use kube::core::{DynamicObject, Selector};
+use kube::core::DynamicObject;
 use serde::{Deserialize, Serialize};
 
 use super::declared::Declared;
 use super::meta::{Labels, Meta};
+use super::selector::PodSelector;
 use super::target::{Rollout, TargetKind};
 use super::{Amount, Problem, decode};
 
@@ -24,7 +24,7 @@ pub struct Workload {
     pub kind: TargetKind,
     pub replicas: u32,
     pub declared: Declared,
-    pub selector: LabelSelector,
+    pub selector: PodSelector,
     pub rollout: Rollout,
     pub pod_labels: Labels,
     /// The pod annotations that configure a gateway's proxy.
@@ -161,7 +161,7 @@ struct Wire {
 #[derive(Deserialize)]
 struct WireSpec {
     replicas: Option<u32>,
-    selector: LabelSelector,
+    selector: PodSelector,
     template: Template,
 }
 
@@ -184,8 +184,7 @@ impl Workload {
         let fields = [REPLICAS_FIELD, TEMPLATE_FIELD, GRACE_FIELD, HOOK_FIELD, SPREAD_FIELD];
         let (meta, declared) = (Meta::read(&object.metadata, &fields), Declared::read(&object));
         let rollout = kind.rollout(&object.data["spec"])?;
-        let Wire { mut spec, status } = decode(object.data)?;
-        spec.template.spec.containers.shrink_to_fit();
+        let Wire { spec, status } = decode(object.data)?;
         Ok(Self {
             meta,
             kind,
@@ -194,7 +193,7 @@ impl Workload {
             selector: spec.selector,
             rollout,
             pod_labels: spec.template.metadata.labels,
-            proxy_config: spec.template.metadata.annotations.remove("proxy.istio.io/config"),
+            proxy_config: spec.template.metadata.annotations.get("proxy.istio.io/config").cloned(),
             native_sidecar: (spec.template.metadata.annotations.get("sidecar.istio.io/nativeSidecar"))
                 .map(|value| value != "false"),
             pod: spec.template.spec,
@@ -204,7 +203,7 @@ impl Workload {
 
     /// As a request takes it.
     pub fn pod_selector(&self) -> String {
-        Selector::try_from(self.selector.clone()).map(|selector| selector.to_string()).unwrap_or_default()
+        self.selector.parse().map(|selector| selector.to_string()).unwrap_or_default()
     }
 
     pub fn grace_seconds(&self) -> u32 {

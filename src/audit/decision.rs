@@ -57,6 +57,7 @@ impl Background {
         if let Some((proposal, name)) = winner(hpa, &readings).and_then(|w| Some((w.proposal?, w.name.clone()))) {
             self.winners.retain(|earlier| earlier.proposal != proposal);
             self.winners.drain(..self.winners.len().saturating_sub(REMEMBERED_WINNERS));
+            self.winners.reserve_exact(1);
             self.winners.push(Winner { proposal, name, readings, until: None });
         }
     }

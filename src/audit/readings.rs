@@ -3,6 +3,7 @@
 use rust_decimal::Decimal;
 
 use crate::api::autoscaler::{Autoscaler, HpaMetric, Level};
+use crate::api::exact;
 use crate::api::record::MetricReading;
 use crate::api::workload::WorkloadStatus;
 use crate::plan::envelope::Reasons;
@@ -26,7 +27,7 @@ pub fn readings(hpa: &Autoscaler, pods: &WorkloadStatus) -> Vec<MetricReading> {
             proposal: value.map(|value| recompute(metric, value, target, pods, hpa.status.current_replicas)),
         })
     });
-    each.take(32).collect()
+    exact(each.take(32))
 }
 
 /// The part of `level` that is of the same kind as `target`, with its unit.

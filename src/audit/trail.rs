@@ -36,7 +36,7 @@ pub struct Trail {
     /// The last count seen. Its sequence is not used.
     end: Option<Cursor>,
     /// Where the chain starts, for a target that has just been seen for the first time.
-    origin: Option<Cursor>,
+    origin: Option<Box<Cursor>>,
     pods: WorkloadStatus,
     hpa: Option<Arc<Autoscaler>>,
     background: Background,
@@ -45,7 +45,7 @@ pub struct Trail {
     moves: VecDeque<Move>,
     decisions: VecDeque<Decision>,
     /// The count that we are about to write, and why.
-    intent: Option<(u32, Attribution)>,
+    intent: Option<(u32, Box<Attribution>)>,
     readings: VecDeque<(u32, Vec<MetricReading>)>,
 }
 
@@ -71,7 +71,7 @@ impl Trail {
     }
 
     pub fn take_origin(&mut self) -> Option<Cursor> {
-        self.origin.take()
+        self.origin.take().map(|origin| *origin)
     }
 
     pub fn has_seen(&self, target: &Workload) -> bool {
@@ -80,14 +80,14 @@ impl Trail {
 
     /// Keeps what the operator read when it set a floor of `count`. The HPA may follow many seconds later.
     pub fn note_readings(&mut self, count: u32, readings: &[MetricReading]) {
-        if self.readings.back().is_none_or(|(last, _)| *last != count) {
+        if self.readings.back().map_or(!readings.is_empty(), |(last, _)| *last != count) {
             self.readings.drain(..self.readings.len().saturating_sub(REMEMBERED_READINGS));
             self.readings.push_back((count, readings.to_vec()));
         }
     }
 
     pub fn intend(&mut self, to: u32, why: Attribution) {
-        self.intent = Some((to, why));
+        self.intent = Some((to, Box::new(why)));
     }
 
     pub fn observe(&mut self, observation: Observation, now: Timestamp) {
@@ -139,7 +139,7 @@ impl Trail {
                         witnessed: false,
                     });
                 }
-                None => self.origin = Some(seen),
+                None => self.origin = Some(Box::new(seen)),
             }
             return;
         };
@@ -175,9 +175,9 @@ impl Trail {
         let jump = self.hpa.as_ref().and_then(|hpa| jump(hpa, from, to, Evidence::Inferred));
         match writer {
             // A Scale object leaves out a count of zero, so a step to or from it leaves the field without an owner.
-            None if let Some((_, why)) = self.intent.take_if(|(count, _)| *count == to) => why,
+            None if let Some((_, why)) = self.intent.take_if(|(count, _)| *count == to) => *why,
             Some(writer) if writer.is_ours() => {
-                let intended = self.intent.take().filter(|(count, _)| *count == to).map(|(_, why)| why);
+                let intended = self.intent.take().filter(|(count, _)| *count == to).map(|(_, why)| *why);
                 intended.or(jump).unwrap_or_else(|| Attribution::unseen(": written by gatescale before a restart"))
             }
             Some(writer) if writer.name == HPA_MANAGER && writer.through_scale => jump.unwrap_or_else(|| Attribution {
@@ -258,7 +258,11 @@ impl Trail {
             }
             change
         };
-        self.moves.drain(..count).map(with_readings).collect()
+        let settled = self.moves.drain(..count).map(with_readings).collect();
+        // Both are empty at rest.
+        self.moves.shrink_to_fit();
+        self.decisions.shrink_to_fit();
+        settled
     }
 
     pub fn next_deadline(&self) -> Option<Timestamp> {

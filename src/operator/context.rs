@@ -2,7 +2,6 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::ResourceExt;
 use kube::core::DynamicObject;
 use tokio::sync::Notify;
@@ -17,6 +16,7 @@ use super::queue::Queue;
 use super::queue::turn::Key;
 use crate::api::kind::Kind;
 use crate::api::pod::Pod;
+use crate::api::selector::PodSelector;
 use crate::signals::Pods;
 
 pub struct Context {
@@ -60,7 +60,7 @@ impl Context {
     }
 
     /// `reader` is queued whenever these pods change.
-    pub fn read_pods(&self, namespace: &str, selector: &LabelSelector, reader: Key) -> PodReader {
+    pub fn read_pods(&self, namespace: &str, selector: &PodSelector, reader: Key) -> PodReader {
         let group = group_key(namespace, selector);
         let pods = self.cache().pods.subscribe(namespace, selector, reader);
         self.pods_wanted.notify_waiters();

@@ -1,12 +1,11 @@
 //! The capacity unit, and the replica counts that follow from it.
 
-use std::collections::BTreeMap;
-
 use rust_decimal::Decimal;
 
 use super::amount::{self, needs, percent_of};
 use super::checker::Checker;
 use crate::api::schema::suggestion;
+use crate::api::small_map::SmallMap;
 use crate::api::spec::{Amounts, CapacitySpec, WarmSpec};
 
 pub const REQUESTS_PER_SECOND: &str = "requestsPerSecond";
@@ -15,7 +14,7 @@ const DEFAULT_TARGET_PERCENT: u32 = 70;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Capacity {
-    pub per_replica: BTreeMap<String, Decimal>,
+    pub per_replica: SmallMap<Decimal>,
     pub target_percent: u32,
     pub startup_seconds: u32,
     pub tested_image: Option<String>,

@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-
 use crate::api::autoscaler::Autoscaler;
 use crate::api::budget::Budget;
+use crate::api::selector::PodSelector;
 use crate::api::workload::Workload;
 use crate::formats::manifests::Document;
 use crate::policy::Policy;
@@ -169,11 +168,11 @@ impl<'a> LabelIndex<'a> {
     }
 
     /// Those that meet the selector's narrowest requirement. A chart's workloads share most of their labels.
-    fn candidates(&self, selector: &'a LabelSelector) -> Vec<&'a Workload> {
+    fn candidates(&self, selector: &'a PodSelector) -> Vec<&'a Workload> {
         let with =
             |key: &'a str, value: Option<&'a str>| self.labelled.get(&(key, value)).map_or(&[][..], Vec::as_slice);
-        let labels = selector.match_labels.iter().flatten().map(|(key, value)| vec![with(key, Some(value))]);
-        let expressions = selector.match_expressions.iter().flatten().filter_map(|rule| match rule.operator.as_str() {
+        let labels = selector.match_labels.iter().map(|(key, value)| vec![with(key, Some(value))]);
+        let expressions = selector.match_expressions.iter().filter_map(|rule| match rule.operator.as_str() {
             "In" => {
                 let values: BTreeSet<_> = rule.values.iter().flatten().collect();
                 Some(values.into_iter().map(|value| with(&rule.key, Some(value))).collect())

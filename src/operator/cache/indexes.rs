@@ -43,7 +43,7 @@ impl Cached for Budget {
 
     /// One label that every pod under it has. Empty if there is none.
     fn index_key(&self) -> Option<String> {
-        let labels = self.spec.selector.iter().flat_map(|selector| selector.match_labels.iter().flatten());
+        let labels = self.spec.selector.iter().flat_map(|selector| &selector.match_labels);
         Some(labels.map(label_key).max_by_key(|label| label.contains("instance=")).unwrap_or_default())
     }
 }

@@ -3,13 +3,13 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::ResourceExt;
 use kube::core::{DynamicObject, Selector, SelectorExt};
 use tokio::sync::watch;
 
 use super::store::{is_newer, key, prefix};
 use crate::api::pod::Pod;
+use crate::api::selector::PodSelector;
 use crate::operator::cluster::RequestError;
 use crate::operator::queue::turn::Key;
 use crate::signals::Pods;
@@ -52,17 +52,17 @@ pub enum Chore {
 }
 
 /// The API server has checked every selector that we meet.
-fn parse(selector: &LabelSelector) -> Selector {
-    Selector::try_from(selector.clone()).unwrap_or_default()
+fn parse(selector: &PodSelector) -> Selector {
+    selector.parse().unwrap_or_default()
 }
 
-pub fn group_key(namespace: &str, selector: &LabelSelector) -> String {
+pub fn group_key(namespace: &str, selector: &PodSelector) -> String {
     key(namespace, &parse(selector).to_string())
 }
 
 impl PodCache {
     /// The group lasts while a receiver does. `reader` is woken by its changes.
-    pub fn subscribe(&mut self, namespace: &str, selector: &LabelSelector, reader: Key) -> Pods {
+    pub fn subscribe(&mut self, namespace: &str, selector: &PodSelector, reader: Key) -> Pods {
         let group = self.groups.entry(group_key(namespace, selector)).or_insert_with(|| Group {
             selector: parse(selector),
             pods: watch::Sender::new(None),

@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
-use kube::core::{DynamicObject, Selector};
+use kube::core::DynamicObject;
 use serde_json::{Value, json};
 
 use super::Cache;
@@ -10,6 +10,7 @@ use super::store::{Gone, Source};
 use crate::api::kind::Kind;
 use crate::api::pod::Pod;
 use crate::operator::queue::turn::Key;
+use crate::policy::fixtures::yaml;
 use crate::signals::Pods;
 
 const NOW: Timestamp = Timestamp::UNIX_EPOCH;
@@ -73,7 +74,7 @@ fn names(pods: &Pods) -> Vec<String> {
 
 fn listing() -> (PodCache, Pods) {
     let mut cache = PodCache::default();
-    let pods = cache.subscribe("ns", &Selector::from_iter([("app", "web")]).into(), edge().remove(0));
+    let pods = cache.subscribe("ns", &yaml("matchLabels: {app: web}"), edge().remove(0));
     assert_eq!(cache.begin_turn(GROUP, ""), Ok(Chore::Nothing));
     assert_eq!(cache.restart_watch("", Some(Ok(()))), [Key::Pods(GROUP.into())]);
     assert_eq!(cache.begin_turn(GROUP, ""), Ok(Chore::List));

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use crate::api::pod::Pod;
+use crate::api::selector::PodSelector;
 use crate::plan::contributors::count;
 use crate::plan::shares::{Claim, Cost};
 use crate::policy::quota::Share;
@@ -20,7 +20,7 @@ pub type Holders = BTreeMap<String, Holder>;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Holder {
     pub member: String,
-    pub selector: LabelSelector,
+    pub selector: PodSelector,
     /// The last one that fitted, if `has_fitted`.
     pub cost: Cost,
     pub has_fitted: bool,
@@ -41,7 +41,7 @@ impl Holder {
 #[serde(rename_all = "camelCase")]
 struct Stored {
     member: String,
-    selector: LabelSelector,
+    selector: PodSelector,
     per_replica: String,
     overlap: IntOrString,
     has_fitted: bool,

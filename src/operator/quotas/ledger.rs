@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-
 use super::admission::Refusal;
 use super::holders::Holders;
 use crate::api::meta::Meta;
+use crate::api::selector::PodSelector;
 use crate::operator::context::PodReader;
 use crate::operator::queue::turn::Key;
 use crate::plan::shares::{Claim, Claims, Grant};
@@ -22,7 +21,7 @@ pub struct Posting {
     pub claim: Claim,
     /// Its target's pods: their group, and their selector.
     pub group: String,
-    pub selector: LabelSelector,
+    pub selector: PodSelector,
 }
 
 /// One quota's, whether or not it exists.

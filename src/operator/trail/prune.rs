@@ -70,14 +70,17 @@ async fn prune(context: &Context, scope: &str, retention: Retention, refused: &m
     let cluster = &context.cluster;
     let oldest = context.clock.now().checked_sub(retention.max_age).unwrap_or(Timestamp::MIN);
     let (mut aged, mut counts) = (Vec::new(), BTreeMap::<(String, String), usize>::new());
-    let sort = |mut record: Record| match record.time() {
+    let sort = |record: Record| match record.time() {
         Some(time) if time < oldest => {
             let is_taken = aged.len() < MOST_AT_ONCE && !refused.contains(&record.metadata.uid);
             aged.extend(is_taken.then_some(record));
         }
         _ => {
             *counts
-                .entry((record.metadata.namespace, record.metadata.labels.remove(POLICY_LABEL).unwrap_or_default()))
+                .entry((
+                    record.metadata.namespace,
+                    record.metadata.labels.get(POLICY_LABEL).cloned().unwrap_or_default(),
+                ))
                 .or_default() += 1
         }
     };

@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::child::stored_selector;
 use crate::api::patch::{ConstraintPatch, ContainerPatch, Hook, LifecyclePatch, PodPatch};
 use crate::api::workload::{self, Constraint, GRACE_FIELD, HOOK_FIELD, SPREAD_FIELD, Workload};
 
@@ -90,7 +89,7 @@ impl Additions {
             let removed = gone.map(|old| ConstraintPatch::remove(&old.topology_key));
             let added = self.spread.iter().map(|constraint| ConstraintPatch::Set {
                 constraint: constraint.clone(),
-                label_selector: stored_selector(&target.selector),
+                label_selector: target.selector.stored(),
             });
             pod.topology_spread_constraints = removed.chain(added).collect();
         }

@@ -1,9 +1,10 @@
 //! The HPA: whose it is, and what it should hold.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::json;
 
 use super::adoption::{adoption, can_adopt, contender, contested, take_stand_in};
-use super::child::{self, stored_selector};
+use super::child;
 use crate::api::Amount;
 use crate::api::autoscaler::{
     Autoscaler, AutoscalerSpec, HpaMetric, HpaSource, Level, MetricIdentifier, SPEC_FIELDS, ScaleTarget,
@@ -129,7 +130,10 @@ fn hpa_metric(from: &Source, target: Target, container: Option<&String>) -> Opti
     };
     let mut source = Box::new(HpaSource { level, ..HpaSource::default() });
     let identify = |named: &NamedSource| {
-        Some(MetricIdentifier { name: named.metric.clone(), selector: named.selector.as_ref().map(stored_selector) })
+        Some(MetricIdentifier {
+            name: named.metric.clone(),
+            selector: named.selector.as_ref().map(stored_selector).map(Box::new),
+        })
     };
     let of_type = |name: &str| HpaMetric { r#type: name.into(), ..HpaMetric::default() };
     Some(match from {
@@ -151,11 +155,24 @@ fn hpa_metric(from: &Source, target: Target, container: Option<&String>) -> Opti
         }
         Source::Object(object) => {
             let api_version = object.described_object.api_version.clone().or(Some("v1".into()));
-            source.described_object = Some(DescribedObject { api_version, ..object.described_object.clone() });
+            source.described_object =
+                Some(Box::new(DescribedObject { api_version, ..object.described_object.clone() }));
             source.metric = identify(&object.named);
             HpaMetric { object: Some(source), ..of_type("Object") }
         }
     })
+}
+
+/// A selector as the API server stores it, without empty parts.
+fn stored_selector(selector: &LabelSelector) -> LabelSelector {
+    let mut expressions = selector.match_expressions.clone().filter(|expressions| !expressions.is_empty());
+    for expression in expressions.iter_mut().flatten() {
+        expression.values.take_if(|values| values.is_empty());
+    }
+    LabelSelector {
+        match_labels: selector.match_labels.clone().filter(|labels| !labels.is_empty()),
+        match_expressions: expressions,
+    }
 }
 
 /// The names of the metrics that the HPA could not read at its last attempt.

@@ -1,13 +1,14 @@
 //! The PodDisruptionBudget. A pod under two of them cannot be evicted at all.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelectorRequirement;
 
 use super::adoption::{adoption, can_adopt, contender, contested, take_stand_in};
-use super::child::{self, stored_selector};
+use super::child;
 use crate::api::budget::{Budget, BudgetSpec, MAX_UNAVAILABLE_FIELD, MIN_AVAILABLE_FIELD};
 use crate::api::kind::Kind;
 use crate::api::manifest::Body;
 use crate::api::patch::{BudgetPatch, MergePatch, MetadataPatch};
+use crate::api::selector::PodSelector;
 use crate::api::workload::Workload;
 use crate::plan::{Code, Finding, Object, Plan, Snapshot, Write};
 use crate::policy::Policy;
@@ -50,8 +51,8 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
 
 /// Narrowing a budget that also covers other workloads would leave those bare.
 fn covers_no_more(pdb: &Budget, target: &Workload) -> bool {
-    let theirs = pdb.spec.selector.as_ref().and_then(|selector| selector.match_labels.as_ref());
-    target.selector.match_labels.iter().flatten().all(|(key, _)| theirs.is_some_and(|labels| labels.contains_key(key)))
+    let theirs = pdb.spec.selector.as_ref().map(|selector| &selector.match_labels);
+    target.selector.match_labels.keys().all(|key| theirs.is_some_and(|labels| labels.get(key).is_some()))
 }
 
 /// A whole number, since a percentage rounds up and would allow more than the spare share.
@@ -62,14 +63,13 @@ fn max_unavailable(policy: &Policy) -> Share {
 
 /// The target's own. A Job's pod with the same labels stops every eviction, so once the budget has failed to count
 /// its pods, those of Jobs stay out of it.
-fn selector(target: &Workload, live: Option<&Budget>) -> LabelSelector {
+fn selector(target: &Workload, live: Option<&Budget>) -> PodSelector {
     let no_job = LabelSelectorRequirement { key: JOB_LABEL.into(), operator: "DoesNotExist".into(), values: None };
-    let excludes_jobs =
-        |selector: &LabelSelector| selector.match_expressions.iter().flatten().any(|rule| *rule == no_job);
+    let excludes_jobs = |selector: &PodSelector| selector.match_expressions.contains(&no_job);
     let has_failed = live.is_some_and(|pdb| pdb.sync_failure.is_some() || pdb.spec.selector.iter().any(excludes_jobs));
-    let mut selector = stored_selector(&target.selector);
+    let mut selector = target.selector.stored();
     if has_failed && !excludes_jobs(&selector) {
-        selector.match_expressions.get_or_insert_default().push(no_job);
+        selector.match_expressions.push(no_job);
     }
     selector
 }

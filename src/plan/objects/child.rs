@@ -1,7 +1,5 @@
 //! The manifest of an object that a policy makes, and whether it needs writing.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-
 use super::adoption::ADOPTED_ANNOTATION;
 use crate::api::manifest::{Body, Manifest};
 use crate::api::meta::Meta;
@@ -44,16 +42,4 @@ fn apply(mut manifest: Manifest, live: Option<&Meta>) -> Write {
     manifest.resource_version = adopted.map(|meta| meta.resource_version.clone());
     let (kind, name, uid) = (manifest.body.kind(), manifest.name.clone(), manifest.uid.clone());
     Write::Apply { kind, name, uid, manifest: Box::new(manifest) }
-}
-
-/// A selector as the API server stores it, without empty parts.
-pub fn stored_selector(selector: &LabelSelector) -> LabelSelector {
-    let mut expressions = selector.match_expressions.clone().filter(|expressions| !expressions.is_empty());
-    for expression in expressions.iter_mut().flatten() {
-        expression.values.take_if(|values| values.is_empty());
-    }
-    LabelSelector {
-        match_labels: selector.match_labels.clone().filter(|labels| !labels.is_empty()),
-        match_expressions: expressions,
-    }
 }

@@ -44,7 +44,9 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
     let numbers = limits.iter().filter_map(|(key, _, value)| Some((key.to_string(), value.as_ref()?.to_string())));
     // Labels go in as JSON, so that they stay text.
     let labels = target.pod_labels.iter().map(|(key, value)| (format!("$label[{key}]"), json!(value).to_string()));
-    let selector = target.selector.match_labels.iter().map(|labels| ("$selector".into(), json!(labels).to_string()));
+    let selector = Some(&target.selector.match_labels)
+        .filter(|labels| !labels.is_empty())
+        .map(|labels| ("$selector".into(), json!(labels).to_string()));
     let values = numbers.chain(labels).chain(selector).chain([("$name".into(), policy.name.clone())]);
     let filled = values.fold(template.to_string(), |text, (key, value)| text.replace(&key, &value));
     if let Some((label, _)) = filled.split_once("$label[").and_then(|(_, rest)| rest.split_once(']')) {
