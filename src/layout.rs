@@ -11,8 +11,6 @@ const PURE: [&str; 8] = ["api", "policy", "load", "plan", "audit", "sim", "migra
 const IMPURE: [&str; 3] = ["signals", "operator", "cli"];
 const SIGNS_OF_IO: [&str; 8] =
     ["std::fs", "std::io", "std::env", "std::net::Tcp", "tokio", "walkdir", "::now", "kube::Client"];
-/// Folders whose cycles are known.
-const EXEMPT: [&str; 2] = ["operator", "signals"];
 
 static USE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^ *(pub\S* )?use ([^;]+);").unwrap());
 static PATH: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w+(::\w+)+").unwrap());
@@ -110,7 +108,7 @@ impl Crate {
                 let Some(to) = self.definer(from, path).filter(|to| !to.is_empty() && to != from) else { continue };
                 if layer(&to) > layer(from) {
                     faults.push(format!("{shown} imports {} from above", to.join("::")));
-                } else if *is_needed && !EXEMPT.contains(&from[0].as_str()) {
+                } else if *is_needed {
                     edges.insert(within_one_folder(from, &to));
                 }
             }

@@ -1,5 +1,6 @@
 //! The signals that the operator reads itself. They run on a thread of their own, so no reconcile waits for one.
 
+mod board;
 mod http;
 mod metrics_api;
 mod page;
@@ -8,31 +9,27 @@ mod scrape;
 mod text;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use hyper_util::client::legacy::connect::HttpConnector;
 use tokio::runtime::Handle;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
+use self::board::Board;
+pub use self::board::{Pods, Wake};
 pub use self::http::root_cause;
 use self::page::Page;
 use self::prometheus::Server;
-use crate::api::pod::Pod;
-use crate::load::{Reading, Readings, Sample};
+use crate::load::{Readings, Sample};
 use crate::policy::probe::{Probe, Scrape, SignalId};
 
 /// A reading is unknown once it is this much older than its interval.
 const STALE_AFTER: Duration = Duration::from_secs(20);
 /// Only a scrape with a long time-out takes longer to give its first reading, or to fail.
 const FIRST_READING_PATIENCE: Duration = Duration::from_secs(20);
-
-/// A target's pods. None until they have been listed.
-pub type Pods = watch::Receiver<Option<Vec<Pod>>>;
-/// Called with each new reading.
-pub type Wake = Arc<dyn Fn() + Send + Sync>;
 
 pub struct Settings {
     pub servers: BTreeMap<String, Server>,
@@ -47,21 +44,6 @@ pub struct Signals {
     runtime: Handle,
     /// Its thread ends when this is dropped.
     _running: oneshot::Sender<()>,
-}
-
-/// The latest reading of each of one policy's signals.
-#[derive(Clone)]
-struct Board {
-    readings: Arc<Mutex<BTreeMap<SignalId, (Instant, Reading)>>>,
-    wake: Wake,
-}
-
-impl Board {
-    fn post(&self, readings: impl IntoIterator<Item = (SignalId, Reading)>) {
-        let stamped = Vec::from_iter(readings.into_iter().map(|(id, reading)| (id, (Instant::now(), reading))));
-        self.readings.lock().unwrap_or_else(PoisonError::into_inner).extend(stamped);
-        (self.wake)();
-    }
 }
 
 /// Reads one policy's signals until it is dropped.
