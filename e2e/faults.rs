@@ -231,7 +231,9 @@ fn a_target_or_policy_that_is_made_again_is_new() {
     s.apply(&policy("container: prxy"));
     let _operator = s.operator();
     s.wait_condition("edge", "Stalled");
-    assert!(s.status()["history"].is_null() && s.status()["stored"]["spec"].is_null());
+    // A restore looks the same, so only the name's history carries over.
+    assert!(s.status()["stored"]["spec"].is_null());
+    assert_eq!(s.status()["history"].as_array().map(Vec::len), Some(1));
     s.set_policy("bounds: {minReplicas: 4, maxReplicas: 9}");
     s.wait_until("a record of the new policy", || s.records().len() == 2);
     let owner = s.get(Kind::Hpa, "edge").unwrap()["metadata"]["ownerReferences"][0]["uid"].take();
