@@ -89,7 +89,8 @@ impl Quotas {
         let Ledger { books, roll } = &mut *lock(&self.ledger);
         let book = books.entry(name.into()).or_default();
 
-        if book.standing.replace(standing.clone()) != Some(standing) {
+        let is_news = book.standing.replace(standing.clone()) != Some(standing);
+        if is_news {
             book.grants.clear();
             let concerned = std::mem::take(&mut book.askers).into_iter().chain(book.postings.keys().cloned());
             self.context.queue.add(concerned.map(Key::Policy));
@@ -100,7 +101,8 @@ impl Quotas {
             _ => (book.counted, book.awaited, book.readers) = Default::default(),
         }
 
-        if object.is_none() && book.postings.is_empty() && book.askers.is_empty() {
+        // Those just woken will ask again, and to a new book that would be news again.
+        if !is_news && object.is_none() && book.postings.is_empty() && book.askers.is_empty() {
             books.remove(name);
             return Turn::Last;
         }
