@@ -241,8 +241,8 @@ fn time_is_linear_in_the_workloads_of_a_namespace() {
 }
 
 #[test]
-fn the_stock_apisix_chart_fails_on_its_budget_and_its_requests() {
-    let Some(chart) = stock_chart("apisix-autoscaled.yaml") else { return };
-    let (code, text, _) = check(&chart, &[]);
+#[ignore = "needs the rendered charts"]
+fn stock_chart_of_apisix_fails_on_its_budget_and_its_requests() {
+    let (code, text, _) = check(&stock_chart("apisix-autoscaled.yaml"), &[]);
     assert!(code == 1 && text.contains("minAvailable: 90%") && text.contains("no cpu or memory request"), "{text}");
 }

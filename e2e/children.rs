@@ -28,40 +28,49 @@ metadata: {name: chart}
 spec: {selector: {matchLabels: {app: web}}, minAvailable: 90%}
 ";
 
-/// A gateway's rendered chart, where that third-party data lies beside the checkout. It names no namespace.
-pub fn stock_chart(name: &str) -> Option<String> {
-    let chart = std::fs::read_to_string(crate_root().join("../shared/charts").join(name)).ok()?;
+/// A gateway's rendered chart, which is third-party data and so lies outside the repository. It names no namespace.
+pub fn stock_chart(name: &str) -> String {
+    let path = crate_root().join("../shared/charts").join(name);
+    let chart = std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
     let documents: Vec<Value> = serde_saphyr::from_str_multiple(&chart).unwrap();
     let kept = documents.into_iter().filter(|document| document["kind"] != "Service").map(|mut document| {
         document["metadata"].as_object_mut().unwrap().remove("namespace");
         document
     });
-    Some(json!({"apiVersion": "v1", "kind": "List", "items": kept.collect::<Vec<_>>()}).to_string())
+    json!({"apiVersion": "v1", "kind": "List", "items": kept.collect::<Vec<_>>()}).to_string()
 }
 
 #[test]
 fn apisix_gets_its_settings_in_one_rollout() {
-    for manifest in [Some(fixtures::GATEWAY.to_string()), stock_chart("apisix-default.yaml")].into_iter().flatten() {
-        let s = Scenario::new("apisix");
-        s.set_metric("queue", 10);
-        s.apply(&manifest);
-        s.wait_ready("apisix", 1);
-        let (operator, hook) = (s.operator(), s.pod_template("apisix")["containers"][0]["lifecycle"].take());
+    assert_one_rollout_of_apisix(fixtures::GATEWAY);
+}
 
-        s.set_policy(ON_APISIX);
-        let pod = s.pod_template("apisix");
-        assert_eq!((&pod["terminationGracePeriodSeconds"], &pod["containers"][0]["lifecycle"]), (&json!(95), &hook));
-        assert_eq!(pod["topologySpreadConstraints"].as_array().unwrap().len(), 2);
-        assert_eq!((s.list(Kind::Hpa).len(), s.list(Kind::Pdb).len()), (1, 1));
+#[test]
+#[ignore = "needs the rendered charts"]
+fn stock_chart_of_apisix_gets_its_settings_in_one_rollout() {
+    assert_one_rollout_of_apisix(&stock_chart("apisix-default.yaml"));
+}
 
-        s.set_metric("queue", 30);
-        s.wait_ready("apisix", 3);
-        drop(operator);
-        let _operator = s.operator();
-        s.set_policy(&format!("{ON_APISIX}\n{}", one_off("peak", 2, 3600, "minReplicas: 5")));
-        s.wait_ready("apisix", 5);
-        assert_eq!((s.revisions(), s.pod_template("apisix")), (2, pod));
-    }
+fn assert_one_rollout_of_apisix(manifest: &str) {
+    let s = Scenario::new("apisix");
+    s.set_metric("queue", 10);
+    s.apply(manifest);
+    s.wait_ready("apisix", 1);
+    let (operator, hook) = (s.operator(), s.pod_template("apisix")["containers"][0]["lifecycle"].take());
+
+    s.set_policy(ON_APISIX);
+    let pod = s.pod_template("apisix");
+    assert_eq!((&pod["terminationGracePeriodSeconds"], &pod["containers"][0]["lifecycle"]), (&json!(95), &hook));
+    assert_eq!(pod["topologySpreadConstraints"].as_array().unwrap().len(), 2);
+    assert_eq!((s.list(Kind::Hpa).len(), s.list(Kind::Pdb).len()), (1, 1));
+
+    s.set_metric("queue", 30);
+    s.wait_ready("apisix", 3);
+    drop(operator);
+    let _operator = s.operator();
+    s.set_policy(&format!("{ON_APISIX}\n{}", one_off("peak", 2, 3600, "minReplicas: 5")));
+    s.wait_ready("apisix", 5);
+    assert_eq!((s.revisions(), s.pod_template("apisix")), (2, pod));
 }
 
 #[test]

@@ -132,10 +132,7 @@ fn check_stock_charts(variant: &str) {
     let s = Scenario::new(&format!("charts-{variant}"));
     let _operator = s.operator();
     for [prefix, profile, with_profile, as_generic] in CHARTS {
-        let Some(chart) = stock_chart(&format!("{prefix}-{variant}.yaml")) else {
-            println!("skipped: {prefix}-{variant}.yaml is not beside this checkout");
-            continue;
-        };
+        let chart = stock_chart(&format!("{prefix}-{variant}.yaml"));
         let list: Value = serde_json::from_str(&chart).unwrap();
         let deployment = list["items"].as_array().unwrap().iter().find(|item| item["kind"] == "Deployment").unwrap();
         let applier = Some(prefix).filter(|prefix| *prefix == "envoy-gateway");
@@ -157,11 +154,13 @@ fn check_stock_charts(variant: &str) {
 }
 
 #[test]
+#[ignore = "needs the rendered charts"]
 fn stock_charts_get_settings_or_findings() {
     check_stock_charts("default");
 }
 
 #[test]
+#[ignore = "needs the rendered charts"]
 fn stock_charts_with_their_own_autoscaling_get_the_same() {
     check_stock_charts("autoscaled");
 }
