@@ -28,19 +28,8 @@ impl Replica {
         self.process.log().contains("\"leading\"")
     }
 
-    /// The status and the text of one of its endpoints.
     fn get(&self, s: &Scenario, path: &str) -> (u16, String) {
-        let first: Value = serde_json::from_str(self.process.log().lines().next().unwrap()).unwrap();
-        let url = format!("http://{}{path}", first["address"].as_str().unwrap());
-        s.cluster.api().runtime.block_on(async {
-            let client = hyper_util::client::legacy::Client::builder(hyper_util::rt::TokioExecutor::new())
-                .build_http::<axum::body::Body>();
-            let (head, body) = client.get(url.parse().unwrap()).await.unwrap().into_parts();
-            (
-                head.status.as_u16(),
-                crate::support::text(&axum::body::to_bytes(axum::body::Body::new(body), usize::MAX).await.unwrap()),
-            )
-        })
+        s.endpoint(&self.process, path)
     }
 }
 
@@ -67,7 +56,6 @@ pub fn pair(name: &str, sections: &str) -> (Scenario, Replica, Replica) {
 #[test]
 fn a_clean_stop_hands_over_and_with_both_down_the_hpa_goes_on() {
     let (s, mut leader, mut follower) = pair("handover", "{}");
-    // A step of the floor in the middle of the HPA's sync would lose its decision.
     s.wait_bounds(1, 20);
     s.drive_to(3);
     assert!(follower.proxy.writes().is_empty() && !follower.leads());

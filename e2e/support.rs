@@ -132,6 +132,7 @@ impl Scenario {
     /// Makes the metric `queue` ask for `count`, and waits until that is done and recorded.
     #[track_caller]
     pub fn drive_to(&self, count: u32) -> Vec<String> {
+        self.wait_hpas_at_rest();
         self.set_metric("queue", count * 10);
         self.wait_ready("web", count.into());
         self.wait_trail(count)

@@ -1,11 +1,34 @@
 //! One record for each replica change, with the right cause.
 
+use std::time::{Duration, Instant};
+
 use serde_json::{Value, json};
 
 use crate::fixtures;
+use crate::harness::decisions::Decisions;
 use crate::harness::proxy::{Fault, Proxy};
 use crate::harness::{Cluster, ClusterOptions, Kind, Scenario};
 use crate::support::{one_off, policy, summary};
+
+/// The trail must be exactly as expected, but for the decisions that the HPA controller failed to publish. It fails when
+/// a sync begins before it has seen its own last write, and on a busy machine a sync period of 1 s allows that.
+#[track_caller]
+fn assert_trail(trail: &[String], expected: &[impl AsRef<str>], decisions: &Decisions) {
+    let counts = |line: &str| line.split(' ').next().unwrap().to_string();
+    let mut published = decisions.published().into_iter().peekable();
+    let mut lost = 0;
+    let expected = expected.iter().map(AsRef::as_ref).map(|line| {
+        let is_published = published.next_if_eq(&counts(line)).is_some();
+        if is_published || !line.contains(" Metric/") {
+            return line.into();
+        }
+        lost += 1;
+        format!("{} Metric Inferred", counts(line))
+    });
+    assert_eq!(trail, expected.collect::<Vec<_>>(), "published: {:?}", decisions.published());
+    println!("the HPA lost {lost} decisions");
+    assert!(2 * lost < trail.len(), "too few decisions were published to show anything: {trail:?}");
+}
 
 /// Each round is six changes, and moves only one metric at a time, so that no HPA sync sees half a step.
 fn metrics_take_turns(rounds: usize) {
@@ -20,6 +43,7 @@ metrics:
 - {name: c, object: {metric: qc, describedObject: {kind: Service, name: web}}, target: 10}",
     );
     s.wait_bounds(1, 20);
+    let decisions = s.watch_decisions();
 
     let (mut order, mut count, mut expected) = (["a", "b", "c"], 2, Vec::new());
     for _ in 0..rounds {
@@ -36,7 +60,7 @@ metrics:
     }
 
     s.wait_until("every record", || s.records().len() >= expected.len());
-    assert_eq!(s.wait_trail(2), expected);
+    assert_trail(&s.wait_trail(2), &expected, &decisions);
     s.wait_until("an Event for each", || {
         s.list(Kind::Event).iter().filter(|event| event["reason"] == "Scaled").count() == expected.len()
     });
@@ -47,7 +71,17 @@ metrics:
         .filter(|line| line["message"] == "scaled")
         .count();
     assert_eq!((logged, s.status()["history"].as_array().unwrap().len()), (expected.len(), expected.len().min(20)));
-    assert_eq!(s.records()[1]["metrics"][1], json!({"name": "b", "value": "17.5", "target": "10", "proposal": 7}));
+    let observed = s
+        .records()
+        .into_iter()
+        .find(|record| record["to"] == 7 && record["from"] == 4 && record["evidence"] == "Observed");
+    let winner = observed
+        .as_ref()
+        .and_then(|record| record["metrics"].as_array()?.iter().find(|m| m["name"] == record["cause"]["name"]));
+    assert_eq!(
+        winner.map(|m| [&m["value"], &m["target"], &m["proposal"]]),
+        Some([&json!("17.5"), &json!("10"), &json!(7)])
+    );
     assert!(s.wait_finding("Flapping").contains("stabilizationWindowSeconds: 60"));
 }
 
@@ -74,6 +108,7 @@ fn each_contributor_is_named_as_a_cause() {
     s.set_policy(&peak);
     s.wait_trail(8);
     s.drive_to(12);
+    s.wait_hpas_at_rest();
     s.set_policy(&format!("{peak}\nquotas: [{{name: db, limit: 20, perReplica: 1}}]"));
 
     let expected =
@@ -85,21 +120,50 @@ fn each_contributor_is_named_as_a_cause() {
 
 #[test]
 fn a_change_that_was_cut_short_says_by_what() {
-    let behavior = "behavior:
-  scaleUp: {policies: [{type: Pods, value: 4, periodSeconds: 600}]}
-  scaleDown: {stabilizationWindowSeconds: 6, policies: [{type: Pods, value: 100, periodSeconds: 1}]}";
-    let (s, _operator) = Scenario::managed("cut-short", 4, behavior);
+    const WINDOW: Duration = Duration::from_secs(12);
+    let (s, _operator) = Scenario::managed("cut-short", 4, "{}");
     s.wait_bounds(1, 20);
-    s.set_metric("queue", 150);
-    s.wait_ready("web", 8);
-    s.set_metric("queue", 50);
-    s.wait_hpa_syncs(3);
-    s.set_metric("queue", 20);
-
-    assert_eq!(
-        s.wait_trail(2),
-        ["4->8 Metric/backlog RateLimit", "8->5 Metric/backlog Stabilization", "5->2 Metric/backlog"]
+    s.set_policy(
+        "behavior:
+  scaleUp: {policies: [{type: Pods, value: 4, periodSeconds: 600}]}
+  scaleDown: {stabilizationWindowSeconds: 12, policies: [{type: Pods, value: 100, periodSeconds: 1}]}",
     );
+    s.wait_hpas_at_rest();
+    let (decisions, requests) = (s.watch_decisions(), s.intercept_metric("queue"));
+    let next_sync = || requests.recv_timeout(Duration::from_secs(90)).expect("a sync of the HPA");
+
+    // The window goes by the clock, so each sync is held until its moment, however slow the controller is.
+    next_sync().send(150).unwrap();
+    let first = Instant::now();
+    let hold_until = |due: Duration| std::thread::sleep(due.saturating_sub(first.elapsed()));
+    let mut sync = next_sync();
+    hold_until(WINDOW / 2);
+    while first.elapsed() < WINDOW
+        && !s.get(Kind::Hpa, "edge").unwrap()["status"].to_string().contains("DownStabilized")
+    {
+        sync.send(50).unwrap();
+        sync = next_sync();
+    }
+    s.set_metric("queue", 20);
+    hold_until(WINDOW + WINDOW / 6);
+    sync.send(20).unwrap();
+
+    let expected = ["4->8 Metric/backlog RateLimit", "8->5 Metric/backlog Stabilization", "5->2 Metric/backlog"];
+    assert_trail(&s.wait_trail(2), &expected, &decisions);
+}
+
+#[test]
+fn a_decision_that_the_hpa_loses_to_a_moving_bound_is_recorded_as_inferred() {
+    let (s, _operator) = Scenario::managed("lost-decision", 1, "{}");
+    s.wait_hpas_at_rest();
+    let (decisions, requests) = (s.watch_decisions(), s.intercept_metric("queue"));
+    let sync = requests.recv_timeout(Duration::from_secs(90)).expect("a sync of the HPA");
+    s.set_metric("queue", 30);
+
+    s.set_policy("bounds: {minReplicas: 1, maxReplicas: 19}");
+    sync.send(30).unwrap();
+
+    assert_eq!((s.wait_trail(3), decisions.published()), (vec!["1->3 Metric Inferred".into()], vec![]));
 }
 
 #[test]
@@ -119,9 +183,11 @@ fn a_record_says_whose_policy_it_was() {
 fn other_writers_are_external_and_a_rollout_is_no_change() {
     let (s, _operator) = Scenario::managed("external", 3, "{}");
     s.wait_bounds(1, 20);
+    s.wait_hpas_at_rest();
     s.kubectl(&["scale", "deployment/web", "--replicas=7"]);
     s.wait_trail(3);
     s.wait_ready("web", 3);
+    s.wait_hpas_at_rest();
     s.apply(&fixtures::deployment("web", 9));
     s.wait_until("two more records", || s.records().len() == 4);
     s.wait_ready("web", 3);
@@ -199,6 +265,7 @@ fn records_wait_while_they_cannot_be_written() {
         s.kubectl(&["get", "quota", "none", "-o=jsonpath={.status.used}"]).contains("scalingrecords")
     });
     for count in [3, 6] {
+        s.wait_hpas_at_rest();
         s.set_metric("queue", count * 10);
         s.wait_ready("web", count);
     }

@@ -5,6 +5,7 @@ pub mod audit;
 pub mod cluster;
 mod components;
 mod credentials;
+pub mod decisions;
 pub mod install;
 mod kubelet;
 mod metrics;

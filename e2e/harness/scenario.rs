@@ -6,6 +6,9 @@ use std::process::{Command, Output};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
+use axum::body::{Body, to_bytes};
+use hyper_util::client::legacy::Client;
+use hyper_util::rt::TokioExecutor;
 use serde_json::{Value, json};
 
 use super::api::name_of;
@@ -150,6 +153,17 @@ impl Scenario {
         });
     }
 
+    /// Waits until the HPAs have stayed as they are for a whole sync. A sync that begins with an outdated copy of its HPA
+    /// still scales, but cannot write the status that says why.
+    #[track_caller]
+    pub fn wait_hpas_at_rest(&self) {
+        self.wait_until("the HPAs to come to rest", || {
+            let before = self.list(Kind::Hpa);
+            self.wait_hpa_syncs(2);
+            self.list(Kind::Hpa) == before
+        });
+    }
+
     fn workload(&self, name: &str) -> Option<(Kind, Value)> {
         [Kind::Deployment, Kind::StatefulSet].into_iter().find_map(|kind| Some((kind, self.get(kind, name)?)))
     }
@@ -224,6 +238,20 @@ impl Scenario {
         let operator = launch.start(&self.cluster);
         self.operator_logs.lock().unwrap().push(operator.log_path().to_owned());
         operator
+    }
+
+    /// The status and the text of an endpoint of an operator that was given `--listen`.
+    pub fn endpoint(&self, operator: &Process, path: &str) -> (u16, String) {
+        let listening: Value = self.wait("the operator to listen", || {
+            serde_json::from_str(operator.log().lines().find(|line| line.contains("\"listening\""))?).ok()
+        });
+        let url = format!("http://{}{path}", listening["address"].as_str().expect("an address"));
+        self.cluster.api().runtime.block_on(async {
+            let client = Client::builder(TokioExecutor::new()).build_http::<Body>();
+            let (head, body) = client.get(url.parse().expect("a URL")).await.expect("an answer").into_parts();
+            let body = to_bytes(Body::new(body), usize::MAX).await.expect("a body");
+            (head.status.as_u16(), String::from_utf8_lossy(&body).into())
+        })
     }
 
     /// The operator's writes in this namespace, refused ones too, but not those to Leases.
