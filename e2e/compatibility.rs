@@ -1,8 +1,10 @@
 //! What a release stored and printed, in `e2e/fixtures/released/`, every later version reads whole and still prints.
 
 mod capture;
+mod names;
 mod restore;
 mod schema;
+mod takeover;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -35,13 +37,14 @@ const COMMANDS: &[&[&str]] = &[
 ];
 
 struct Release {
+    /// Its folder.
     version: String,
 }
 
 impl Release {
     /// Of its namespace and its DownstreamQuota.
     fn name(&self) -> String {
-        format!("released-{}", self.version.replace('.', "-"))
+        format!("released-{}", self.version.replace(['.', '/'], "-"))
     }
 
     fn path(&self, file: &str) -> PathBuf {

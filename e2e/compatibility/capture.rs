@@ -2,21 +2,52 @@
 
 use serde_json::json;
 
-use super::{COMMANDS, Release, STORED};
+use super::{COMMANDS, Release, STORED, names, takeover};
 use crate::fixtures;
 use crate::harness::process::outcome;
 use crate::harness::{Cluster, ClusterOptions, Scenario};
 use crate::support::policy;
 
+impl Release {
+    fn this() -> Self {
+        Self { version: format!("{}.{}", env!("CARGO_PKG_VERSION_MAJOR"), env!("CARGO_PKG_VERSION_MINOR")) }
+    }
+
+    fn write(&self, file: &str, text: &str) {
+        std::fs::create_dir_all(self.path("")).unwrap();
+        std::fs::write(self.path(file), text).unwrap();
+    }
+
+    fn write_objects(&self, s: &Scenario) {
+        for (kind, resource) in STORED {
+            self.write(&format!("{resource}.json"), &format!("{:#}\n", json!(s.list(kind))));
+        }
+    }
+}
+
+#[test]
+#[ignore = "writes e2e/fixtures/released/ for the version in Cargo.toml"]
+fn capture_this_release_in_an_incident() {
+    let release = Release::this().incident();
+    let s = Scenario::on(&Cluster::start(ClusterOptions::default()), &release.name());
+    takeover::stage(&s);
+    release.write_objects(&s);
+}
+
+#[test]
+#[ignore = "writes e2e/fixtures/released/ for the version in Cargo.toml"]
+fn capture_this_release_by_its_names() {
+    let lines: String = names::all(&Scenario::new("names")).iter().map(|name| format!("{name}\n")).collect();
+    Release::this().write("names.txt", &lines);
+}
+
 #[test]
 #[ignore = "writes e2e/fixtures/released/ for the version in Cargo.toml"]
 fn capture_this_release() {
-    let release =
-        Release { version: format!("{}.{}", env!("CARGO_PKG_VERSION_MAJOR"), env!("CARGO_PKG_VERSION_MINOR")) };
+    let release = Release::this();
     let name = release.name();
     let s = Scenario::on(&Cluster::start(ClusterOptions::default()), &name);
-    std::fs::create_dir_all(release.path("")).unwrap();
-    let write = |file: &str, text: &str| std::fs::write(release.path(file), text).unwrap();
+    let write = |file: &str, text: &str| release.write(file, text);
 
     let quota = json!({
         "apiVersion": "gatescale.dev/v1alpha1",
@@ -49,9 +80,7 @@ loadShedding: {{}}"
     write("manifests.yaml", &manifests);
     write("traffic.csv", "time,backlog\n2027-01-04T09:00:00Z,20\n2027-01-04T09:05:00Z,90\n2027-01-04T09:10:00Z,20\n");
     write("crds.yaml", &outcome(&s.gatescale(&["crds"])).unwrap());
-    for (kind, resource) in STORED {
-        write(&format!("{resource}.json"), &format!("{:#}\n", json!(s.list(kind))));
-    }
+    release.write_objects(&s);
     for command in COMMANDS {
         let printed = format!("{:#}\n", release.output(&s, command));
         write(&format!("{}.json", command[0]), &printed.replace(release.path("").to_str().unwrap(), ""));

@@ -9,8 +9,8 @@ use crate::harness::{Kind, Scenario};
 
 /// Fails unless each object of gatescale's own kinds comes back whole.
 pub fn restore(s: &Scenario, release: &Release) {
-    let policy = &release.json("gatewayscalingpolicies")[0];
-    let person = policy["metadata"]["annotations"]["gatescale.dev/override"].as_str().unwrap();
+    let policies = release.json("gatewayscalingpolicies");
+    let person = policies[0]["metadata"]["annotations"]["gatescale.dev/override"].as_str().unwrap();
     let soon = Timestamp::now() + SignedDuration::from_hours(1);
     // The override ended long ago.
     let mut renewed = vec![(string(&serde_json::from_str::<Value>(person).unwrap()["until"]), format!("{soon:.0}"))];
@@ -20,7 +20,9 @@ pub fn restore(s: &Scenario, release: &Release) {
             let mut object: Value = serde_json::from_str(&text).unwrap();
             if kind == Kind::Record {
                 // A record's name holds the start of its policy's uid.
-                let [old, new] = [policy, &s.get(Kind::Policy, "edge").unwrap()].map(|p| string(&p["metadata"]["uid"]));
+                let name = string(&object["spec"]["policy"]["name"]);
+                let policy = policies.as_array().unwrap().iter().find(|policy| name_of(policy) == name).unwrap();
+                let [old, new] = [policy, &s.get(Kind::Policy, &name).unwrap()].map(|p| string(&p["metadata"]["uid"]));
                 object["metadata"]["name"] = name_of(&object).replace(&old[..6], &new[..6]).into();
             }
             let created = create(s, kind, resource, &object);
