@@ -1,7 +1,9 @@
 //! Benchmarks. They print figures and judge no time. `make bench` runs them, one at a time, on a release build.
 
+mod contention;
 mod failover;
 mod history;
+mod outage;
 mod reaction;
 mod scale;
 mod scraping;

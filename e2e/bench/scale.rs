@@ -1,4 +1,4 @@
-//! Memory, start-up time and latency with many policies. `GATESCALE_BENCH_POLICIES` lists the sizes.
+//! Memory, connections, start-up time and latency with many policies. `GATESCALE_BENCH_POLICIES` lists the sizes.
 
 use std::time::{Duration, Instant};
 
@@ -7,7 +7,7 @@ use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
 use kube::api::{ListParams, WatchEvent, WatchParams};
 use serde_json::{Value, json};
 
-use super::usage::{cpu_time, peak_mib, resident_mib};
+use super::usage::{cpu_time, peak_mib, resident_mib, sockets};
 use super::{create_all, quantile};
 use crate::harness::operator::Launch;
 use crate::harness::process::Process;
@@ -24,14 +24,14 @@ fn gateway(number: usize) -> Value {
     yaml(&manifest.replace("instance: apisix", &format!("instance: g{number}")))
 }
 
-fn start(s: &Scenario) -> Process {
+pub fn start(s: &Scenario) -> Process {
     let operator = s.launch(Launch { args: &["run", "--leader-elect", "--listen=127.0.0.1:0"], ..Launch::default() });
     s.wait_until("a full cache", || operator.log().contains("watching"));
     operator
 }
 
 /// Returns once the operator has used next to no CPU for two seconds.
-fn wait_for_rest(operator: &Process) {
+pub fn wait_for_rest(operator: &Process) {
     let deadline = Instant::now() + Duration::from_secs(1200);
     loop {
         let before = cpu_time(operator);
@@ -45,10 +45,11 @@ fn wait_for_rest(operator: &Process) {
 
 fn report(what: &str, operator: &Process) {
     println!(
-        "{what}: {:.1} MiB resident, {:.1} at the peak, {:.2?} of CPU",
+        "{what}: {:.1} MiB resident, {:.1} at the peak, {:.2?} of CPU, {} sockets",
         resident_mib(operator),
         peak_mib(operator),
-        cpu_time(operator)
+        cpu_time(operator),
+        sockets(operator)
     );
 }
 
@@ -117,7 +118,7 @@ fn many_policies() {
         );
 
         if made == 0 {
-            // Each of these has a watch of its target's pods.
+            // Each of these needs its target's pods.
             let set_quotas = |quotas: Value| {
                 (0..size)
                     .for_each(|n| drop(s.patch(Kind::Policy, &format!("g{n}"), json!({"spec": {"quotas": quotas}}))))
@@ -125,6 +126,10 @@ fn many_policies() {
             set_quotas(json!([{"name": "db", "limit": 4000, "perReplica": 1}]));
             wait_for_rest(&operator);
             report(&format!("{size} policies with a quota each"), &operator);
+            operator.terminate();
+            operator = start(&s);
+            wait_for_rest(&operator);
+            report(&format!("{size} policies with a quota each, after a restart"), &operator);
             set_quotas(Value::Null);
             operator.terminate();
             operator = start(&s);

@@ -26,6 +26,13 @@ pub fn peak_mib(process: &Process) -> f64 {
     status_mib(process, "VmHWM:")
 }
 
+/// Its connections, and the few sockets that it has without any.
+pub fn sockets(process: &Process) -> usize {
+    let open = fs::read_dir(format!("/proc/{}/fd", process.pid())).expect("read /proc");
+    let files = open.filter_map(|entry| fs::read_link(entry.ok()?.path()).ok());
+    files.filter(|file| file.to_string_lossy().starts_with("socket:")).count()
+}
+
 fn status_mib(process: &Process, key: &str) -> f64 {
     let status = read(process, "status");
     let kib = status.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse::<f64>().ok());

@@ -102,10 +102,15 @@ impl Cluster {
 
     /// Kills the API server, starts it again on the same port, and waits until it is ready.
     pub fn restart_api_server(&self) {
+        self.stop_api_server_for(Duration::ZERO);
+    }
+
+    pub fn stop_api_server_for(&self, outage: Duration) {
         let Inner { api, sandbox, ports, credentials, processes, .. } = &*self.0;
         {
             let api_server = &mut processes.lock().unwrap()[1];
             api_server.kill();
+            std::thread::sleep(outage);
             *api_server = sandbox.spawn(&components::api_server(sandbox, ports, credentials));
         }
         self.wait_for_start("the API server", || api.ready());
