@@ -8,6 +8,8 @@ mod context;
 mod counters;
 mod dispatch;
 mod leader;
+#[cfg(test)]
+mod model;
 mod queue;
 mod quotas;
 mod reconcile;
