@@ -86,16 +86,21 @@ impl<'a> Pass<'a> {
             .cloned()
     }
 
-    pub async fn save_status(&self) -> Reply<()> {
-        let is_outdated = |object: &Arc<PolicyObject>| *object.status != self.status || !object.unreadable.is_empty();
-        let Some(object) = self.cached().filter(is_outdated) else { return Ok(()) };
+    pub async fn save_status(&mut self) -> Reply<()> {
+        let Some(object) = self.cached() else { return Ok(()) };
+        let is_stored = match self.state.pruned.as_deref() {
+            Some((sent, kept)) if *kept == *object.status => *sent == self.status,
+            _ => *object.status == self.status,
+        };
+        if is_stored && object.unreadable.is_empty() {
+            return Ok(());
+        }
         let policies = self.context.cluster.objects(Kind::Policy, &object.meta.namespace);
         let reply = policies.set_status(&object.meta, &self.status).await;
-        self.context.absorb(
-            Kind::Policy,
-            reply.map_err(|error| error.while_trying_to("write the status"))?,
-            Source::Reply,
-        );
+        let reply = reply.map_err(|error| error.while_trying_to("write the status"))?;
+        let (kept, _) = PolicyStatus::read(&reply.data["status"]);
+        self.state.pruned = (kept != self.status).then(|| Box::new((self.status.clone(), kept)));
+        self.context.absorb(Kind::Policy, reply, Source::Reply);
         Ok(())
     }
 }

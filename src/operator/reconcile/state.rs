@@ -17,6 +17,8 @@ pub struct State {
     pub uid: String,
     /// Ours is the truth: it keeps what a failed write did not store.
     pub status: Arc<PolicyStatus>,
+    /// The last status that was sent and what the server kept of it, where an older CRD made them differ.
+    pub pruned: Option<Box<(PolicyStatus, PolicyStatus)>>,
     pub specs: Specs,
     pub journal: Journal,
     pub has_resumed: bool,
@@ -50,6 +52,7 @@ impl State {
         Self {
             uid: object.meta.uid.clone(),
             status: object.status.clone(),
+            pruned: None,
             specs: Specs::default(),
             journal: Journal::default(),
             has_resumed: false,
