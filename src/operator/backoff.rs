@@ -12,19 +12,24 @@ const LONGEST_WHEN_REFUSED: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Backoff {
-    failures: u32,
+    /// Counted apart, since a server that has just come back refuses much for a moment.
+    outages: u32,
+    refusals: u32,
 }
 
 impl Backoff {
     pub fn fail(&mut self, error: &RequestError) -> Duration {
-        let longest = if error.is_outage() { LONGEST_IN_AN_OUTAGE } else { LONGEST_WHEN_REFUSED };
-        let delay = FIRST.saturating_mul(2_u32.saturating_pow(self.failures)).min(longest);
-        self.failures = self.failures.saturating_add(1);
+        let (earlier, longest) = match error.is_outage() {
+            true => (&mut self.outages, LONGEST_IN_AN_OUTAGE),
+            false => (&mut self.refusals, LONGEST_WHEN_REFUSED),
+        };
+        let delay = FIRST.saturating_mul(2_u32.saturating_pow(*earlier)).min(longest);
+        *earlier = earlier.saturating_add(1);
         delay.max(error.retry_after)
     }
 
     pub fn failures(&self) -> u32 {
-        self.failures
+        self.outages.saturating_add(self.refusals)
     }
 }
 
@@ -42,6 +47,13 @@ mod tests {
         let (outage, refusal) = (delays(&RequestError::other("down")), delays(&RequestError::new(403, "no")));
         assert_eq!(outage[..3], [100, 200, 400]);
         assert_eq!([outage[99], refusal[99]], [4_000, 30_000]);
+    }
+
+    #[test]
+    fn a_long_outage_does_not_lengthen_the_wait_after_the_first_answer() {
+        let mut backoff = Backoff::default();
+        (0..20).for_each(|_| _ = backoff.fail(&RequestError::other("down")));
+        assert_eq!(backoff.fail(&RequestError::new(410, "too old resource version")), FIRST);
     }
 
     #[test]

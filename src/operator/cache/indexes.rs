@@ -32,7 +32,7 @@ impl Cached for Autoscaler {
     }
 
     fn index_key(&self) -> Option<String> {
-        Some(target_key(&self.spec.scale_target_ref.kind, &self.spec.scale_target_ref.name))
+        Some(target_key(self.spec.scale_target_ref.target_kind()?, &self.spec.scale_target_ref.name))
     }
 }
 

@@ -12,6 +12,7 @@ use crate::api::policy_object::PolicyObject;
 use crate::api::workload::Workload;
 use crate::plan::objects::autoscaler::scales;
 use crate::plan::objects::limits::config_map_name;
+use crate::policy::intervention::{OVERRIDE_ANNOTATION, Override};
 
 /// All from one instant.
 pub struct View {
@@ -29,6 +30,11 @@ impl View {
     pub fn hpa(&self) -> Option<&Autoscaler> {
         let target = self.target.as_deref()?;
         self.autoscalers.iter().map(AsRef::as_ref).find(|hpa| scales(hpa, target))
+    }
+
+    /// The policy's override, or what is wrong with it.
+    pub fn person(&self) -> Option<Result<Override, String>> {
+        self.object.meta.annotation(OVERRIDE_ANNOTATION).map(Override::parse)
     }
 
     pub fn own_hpa(&self) -> Option<&Autoscaler> {

@@ -18,8 +18,8 @@ use crate::api::kind::Kind;
 
 /// The server ends each watch after this long. One that it fails to end has gone quiet, and is begun again.
 pub const WATCH_SECONDS: u32 = 30;
-/// Also clears the pool of connections that went quiet with a watch.
-pub const LONGEST_SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
+/// Also clears the pool of connections that went quiet with a watch. kube would begin again a second later, unheard.
+pub const LONGEST_SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 4);
 
 #[derive(Clone)]
 pub struct Cluster {

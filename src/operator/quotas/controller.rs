@@ -137,8 +137,10 @@ impl Quotas {
         self.context.queue.add(changed.map(|(member, _)| Key::Policy(member.clone())));
         for (member, posting) in &book.postings {
             let fits = grants.get(member).is_some_and(|grant| grant.shortfall.is_none());
-            if let Some(holder) = book.holders.get_mut(&posting.group).filter(|holder| fits || !holder.has_fitted) {
-                (holder.cost, holder.has_fitted) = (posting.claim.cost, fits);
+            if let Some(holder) =
+                book.holders.get_mut(&posting.group).filter(|holder| fits || holder.fitted_minimum.is_none())
+            {
+                (holder.cost, holder.fitted_minimum) = (posting.claim.cost, fits.then_some(posting.claim.least));
             }
         }
         (book.grants, book.counted, book.awaited) = (grants, Some(claims), None);
@@ -165,9 +167,10 @@ impl Quotas {
     fn count(&self, name: &str, book: &mut Book) -> Result<Claims, String> {
         let (mut claims, mut earlier) = (Claims::new(), std::mem::take(&mut book.holders));
         for (member, Posting { claim, group, selector }) in &book.postings {
-            let fitted = earlier.remove(group).filter(|holder| holder.has_fitted).map(|holder| holder.cost);
-            let (cost, has_fitted) = (fitted.unwrap_or(claim.cost), fitted.is_some());
-            let holder = Holder { member: member.clone(), selector: selector.clone(), cost, has_fitted, left: None };
+            let fitted = earlier.remove(group).and_then(|holder| Some((holder.cost, holder.fitted_minimum?)));
+            let (cost, fitted_minimum) = fitted.map_or((claim.cost, None), |(cost, least)| (cost, Some(least)));
+            let holder =
+                Holder { member: member.clone(), selector: selector.clone(), cost, fitted_minimum, left: None };
             book.holders.insert(group.clone(), holder);
             claims.insert(member.clone(), Claim { fitted, ..*claim });
         }

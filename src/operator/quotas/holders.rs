@@ -21,9 +21,9 @@ pub type Holders = BTreeMap<String, Holder>;
 pub struct Holder {
     pub member: String,
     pub selector: PodSelector,
-    /// The last one that fitted, if `has_fitted`.
+    /// The last one that fitted, if any has.
     pub cost: Cost,
-    pub has_fitted: bool,
+    pub fitted_minimum: Option<u32>,
     /// When its claim ended. Pods that are made later are none of the quota's business.
     pub left: Option<Timestamp>,
 }
@@ -44,24 +44,30 @@ struct Stored {
     selector: PodSelector,
     per_replica: String,
     overlap: IntOrString,
-    has_fitted: bool,
+    fitted_minimum: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     left: Option<Timestamp>,
 }
 
 pub fn to_json(holders: &Holders) -> Option<String> {
-    let store = |Holder { member, selector, cost, has_fitted, left }| {
+    let store = |Holder { member, selector, cost, fitted_minimum, left }| {
         let (per_replica, overlap) = (cost.per_replica.to_string(), cost.overlap.to_wire());
-        Stored { member, selector, per_replica, overlap, has_fitted, left }
+        Stored { member, selector, per_replica, overlap, fitted_minimum, left }
     };
     let stored: Vec<Stored> = holders.values().cloned().map(store).collect();
     serde_json::to_string(&stored).ok().filter(|_| !stored.is_empty())
 }
 
 pub fn from_json(json: &str) -> Option<Vec<Holder>> {
-    let read = |Stored { member, selector, per_replica, overlap, has_fitted, left }| {
+    let read = |Stored { member, selector, per_replica, overlap, fitted_minimum, left }| {
         let per_replica = Decimal::from_str(&per_replica).ok().filter(|each| *each > Decimal::ZERO)?;
-        Some(Holder { member, selector, cost: Cost { per_replica, overlap: Share::read(&overlap)? }, has_fitted, left })
+        Some(Holder {
+            member,
+            selector,
+            cost: Cost { per_replica, overlap: Share::read(&overlap)? },
+            fitted_minimum,
+            left,
+        })
     };
     serde_json::from_str::<Vec<Stored>>(json).ok()?.into_iter().map(read).collect()
 }

@@ -9,17 +9,17 @@ use super::controller::Quotas;
 use super::ledger::Posting;
 use crate::api::autoscaler::Autoscaler;
 use crate::api::pod::Pod;
-use crate::api::record::ReasonKind;
 use crate::api::status::PolicyStatus;
 use crate::api::workload::Workload;
 use crate::audit::readings::readings;
 use crate::operator::cache::pods::group_key;
-use crate::plan::Plan;
-use crate::plan::contributors::extra_pods;
+use crate::plan::contributors::{Contributors, extra_pods};
 use crate::plan::envelope::pace::Wishes;
 use crate::plan::shares::{Allowance, Claim, Cost};
+use crate::plan::{Plan, Snapshot};
 use crate::policy::Policy;
 use crate::policy::fit::max_surge;
+use crate::policy::intervention::Override;
 use crate::policy::shared_quota::member_key;
 use crate::policy::time::after;
 
@@ -30,19 +30,33 @@ const PATIENCE_SECONDS: u32 = 10;
 
 #[derive(Default)]
 pub struct Membership {
-    /// The least and the most that the last plan's other contributors asked for.
-    range: Option<(u32, u32)>,
+    /// What the last plan's floors and metrics asked for.
+    need: u32,
     recent_maximums: Wishes,
     /// What it was last allowed, whether or not the HPA shows it yet.
     last_maximum: u32,
-    waits_until: Option<Timestamp>,
+    /// Until when it waits for a grant, and the maximum that its HPA had when it began to.
+    wait: Option<(Timestamp, u32)>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Live<'a> {
     pub target: &'a Workload,
     pub hpa: Option<&'a Autoscaler>,
-    pub pods: &'a [Pod],
+    /// None if they cannot be listed.
+    pub pods: Option<&'a [Pod]>,
+    pub person: &'a Option<Result<Override, String>>,
+}
+
+impl Live<'_> {
+    /// Unseen, a whole generation may be draining.
+    fn extra_pods(&self) -> u32 {
+        self.pods.map_or(self.target.replicas, |pods| extra_pods(pods, self.target))
+    }
+
+    fn maximum(&self) -> u32 {
+        self.hpa.map_or(0, |hpa| hpa.spec.max_replicas)
+    }
 }
 
 impl Membership {
@@ -57,47 +71,48 @@ impl Membership {
     ) -> Result<BTreeMap<String, Allowance>, Timestamp> {
         let (target, member) = (live.target, member_key(&live.target.meta.namespace, &policy.name));
         let grants = quotas.exchange(&member, self.postings(policy, live, now));
-        let (mut allowances, mut is_awaited) = (BTreeMap::new(), false);
+        let (until, maximum) = self.wait.take().unwrap_or((after(now, PATIENCE_SECONDS), live.maximum()));
+        let (mut allowances, mut remembered) = (BTreeMap::new(), BTreeMap::new());
         for (_, name) in policy.shared_quotas() {
             let last = status.stored.grants.get(name).copied().or(status.max_replicas).unwrap_or(target.replicas);
-            let allowance = match (quotas.refusal(name, &member), grants.get(name)) {
-                (None, Some(grant)) => Allowance::granted(grant, name),
+            let kept =
+                |replicas, refusal: Refusal| (Allowance::kept(replicas, refusal.describe(name, &member)), replicas);
+            let (allowance, grant) = match (quotas.refusal(name, &member), grants.get(name)) {
+                (None, Some(grant)) => (Allowance::granted(grant, name), grant.replicas),
                 (None, None) => {
-                    is_awaited = true;
-                    let booked = live.hpa.map_or(0, |hpa| hpa.spec.max_replicas).min(last);
-                    let replicas = booked.saturating_sub(extra_pods(live.pods, target)).max(target.replicas);
-                    Allowance::kept(replicas, format!("DownstreamQuota {name} is waiting for another member"))
+                    self.wait = Some((until, maximum));
+                    let booked = maximum.min(last).saturating_sub(live.extra_pods());
+                    (Allowance::undivided(booked.max(target.replicas), name), last)
                 }
-                (Some(refusal @ Refusal::NotListed), _) => {
-                    Allowance::kept(last.min(target.replicas), refusal.describe(name, &member))
-                }
-                (Some(refusal), _) => Allowance::kept(last, refusal.describe(name, &member)),
+                (Some(refusal @ Refusal::NotListed), _) => kept(last.min(target.replicas), refusal),
+                (Some(refusal), _) => kept(last, refusal),
             };
             allowances.insert(name.to_string(), allowance);
+            remembered.insert(name.to_string(), grant);
         }
-        self.waits_until = is_awaited.then(|| self.waits_until.unwrap_or(after(now, PATIENCE_SECONDS)));
-        if let Some(until) = self.waits_until.filter(|until| *until > now) {
+        if self.wait.is_some() && until > now {
             return Err(until);
         }
-        status.stored.grants = allowances.iter().map(|(name, allowance)| (name.clone(), allowance.replicas)).collect();
+        status.stored.grants = remembered.into();
         Ok(allowances)
     }
 
     fn postings(&mut self, policy: &Policy, live: Live, now: Timestamp) -> BTreeMap<String, Posting> {
-        let Live { target, hpa, pods } = live;
+        let Live { target, hpa, pods, person } = live;
         if policy.shared_quotas().next().is_none() {
             *self = Self::default();
             return BTreeMap::new();
         }
-        let granted = self.granted(hpa.map_or(0, |hpa| hpa.spec.max_replicas), now);
-        // Before the first plan, only the HPA shows an override above the bounds.
-        let (floor, most) = self.range.unwrap_or((policy.standing_floor(), policy.bounds.max.max(granted)));
+        let granted = self.granted(live.maximum(), now);
+        let unshared = Snapshot { pods: pods.unwrap_or_default(), person: person.clone(), ..Snapshot::of(target) };
+        let bounds = Contributors::gather(policy, &unshared, now);
+        let (floor, most) = (bounds.floor().replicas.max(self.need), bounds.ceiling().replicas);
         let proposals = hpa.filter(|_| !policy.is_pinned()).map(|hpa| readings(hpa, &target.status));
         let wanted = proposals.iter().flatten().filter_map(|r| r.proposal).fold(floor.max(target.replicas), u32::max);
         let has_own_hpa = hpa.is_some_and(|hpa| hpa.meta.belongs_to(&policy.name));
         let is_ours = !policy.observes_only && (hpa.is_none() || has_own_hpa);
         let posting = |cost| {
-            let running = Claim { extra_pods: extra_pods(pods, target), ..Claim::running(cost, target.replicas) };
+            let running = Claim { extra_pods: live.extra_pods(), ..Claim::running(cost, target.replicas) };
             let claim = match is_ours {
                 true => Claim { least: policy.bounds.min.max(1), most, wanted, granted, ..running },
                 // What another HPA does can only be counted. One of ours from before `Observe` keeps its last grant.
@@ -124,19 +139,14 @@ impl Membership {
     /// Notes what a plan asked for. Gives when to settle again.
     pub fn note(&mut self, policy: &Policy, plan: &Plan, now: Timestamp) -> Option<Timestamp> {
         policy.shared_quotas().next()?;
-        let is_shared =
-            |name: &Option<String>| policy.shared_quotas().any(|(quota, _)| name.as_ref() == Some(&quota.name));
-        let ceilings = plan.contributors.ceilings.iter();
-        let others = ceilings.filter(|c| c.reason.kind != ReasonKind::Quota || !is_shared(&c.reason.name));
-        let most = others.map(|ceiling| ceiling.replicas).min().unwrap_or(policy.bounds.max);
         let load = plan.demand.top().filter(|_| !plan.envelope.holds_up).map_or(0, |top| top.replicas);
-        let range = Some((plan.contributors.floor().replicas.max(load), most));
+        let need = plan.contributors.floor().replicas.max(load);
         // A write whose reply is lost may still raise the maximum.
         if plan.in_force {
             let maximum = if policy.is_pinned() { &plan.envelope.floor } else { &plan.envelope.ceiling };
             self.last_maximum = self.last_maximum.max(maximum.replicas);
         }
-        if std::mem::replace(&mut self.range, range) != range {
+        if std::mem::replace(&mut self.need, need) != need {
             return Some(now);
         }
         self.recent_maximums.lapse(0, LINGER_SECONDS).filter(|lapse| *lapse > now)

@@ -88,7 +88,7 @@ async fn scale(pass: &mut Pass<'_>, target: &Workload, from: u32, to: u32, await
     let stored = pass.object.status.stored.trail.as_ref();
     if stored.is_none_or(|cursor| cursor.target_uid != target.meta.uid)
         && let Err(error) = pass.save_status().await
-        && error.ends_the_turn()
+        && !error.retry_after.is_zero()
     {
         return Err(error);
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::inputs::Measured;
 use super::pass::{Pass, Pause};
-use super::state::{Scaling, TargetState};
+use super::state::{Recovery, Scaling, TargetState};
 use crate::api::record::PolicyVersion;
 use crate::api::status::OwnerNotes;
 use crate::api::workload::Workload;
@@ -21,6 +21,9 @@ use crate::policy::time::after;
 
 /// Readings wake a policy, but one that has stopped coming cannot.
 const STALENESS_CHECK_SECONDS: u32 = 10;
+/// With the back-off, about 6 s.
+const RECOVERY_TRIES: u32 = 6;
+const RECOVERY_RETRY_SECONDS: u32 = 30;
 
 pub struct Seen {
     pub view: View,
@@ -58,14 +61,24 @@ pub async fn observe(pass: &mut Pass<'_>) -> Result<Seen, Pause> {
     Ok(Seen { view, policy, invalid, subject })
 }
 
+/// Records that cannot be read must not stop scaling. Their chain waits, and one record then spans the wait.
 async fn resume_trail(pass: &mut Pass<'_>) -> Result<(), Pause> {
-    if pass.state.has_resumed {
-        return Ok(());
+    let is_late = match pass.state.recovery {
+        Recovery::Done => return Ok(()),
+        Recovery::PutOff { until } if until > pass.now() => return Ok(()),
+        Recovery::PutOff { .. } => true,
+        Recovery::Due => false,
+    };
+    match Journal::resume(&pass.context.cluster, &pass.object.meta, &mut pass.status).await {
+        Ok(journal) => (pass.state.journal, pass.state.recovery) = (journal, Recovery::Done),
+        Err(error) if !is_late && pass.failures < RECOVERY_TRIES => return Err(Pause::Failed(error)),
+        Err(error) => {
+            tracing::warn!(policy = pass.key, %error, "cannot read the records, and writes none until it can");
+            pass.state.recovery = Recovery::PutOff { until: after(pass.now(), RECOVERY_RETRY_SECONDS) };
+        }
     }
-    let journal = Journal::resume(&pass.context.cluster, &pass.object.meta, &mut pass.status, pass.failures).await;
-    (pass.state.journal, pass.state.has_resumed) = (journal.map_err(Pause::Failed)?, true);
-    // A pass that failed or panicked may have taken observations with it.
-    if pass.failures > 0 {
+    // Passes that went on without the trail, or panicked, have taken observations with them.
+    if is_late || pass.failures > 0 {
         pass.context.cache().open_inbox(&pass.object, pass.now());
     }
     Ok(())
@@ -78,7 +91,9 @@ fn follow_trail(pass: &mut Pass) -> Result<View, Pause> {
         let mut cache = pass.context.cache();
         (cache.objects.view(&pass.object), cache.inboxes.take(pass.key))
     };
-    pass.state.journal.observe(observations, &mut pass.status);
+    if pass.state.recovery == Recovery::Done {
+        pass.state.journal.observe(observations, &mut pass.status);
+    }
 
     let (now, meta) = (pass.now(), &view.object.meta);
     let own_scaling = match (&pass.state.target.scaling, &view.target) {
@@ -126,7 +141,8 @@ async fn gather(
     let readings = state.inputs.readings(context, &pass.services.signals, pass.key, &policy);
     let zones = state.inputs.zones(context, &policy, &pods).await;
     // Claims are posted even while readings are awaited, since other members wait for them.
-    let live = Live { target: &target, hpa: view.hpa(), pods: &pods };
+    let live =
+        Live { target: &target, hpa: view.hpa(), pods: pod_failure.is_none().then_some(&pods), person: &view.person() };
     let allowances = state.membership.settle(&pass.services.quotas, &policy, live, &mut pass.status, now);
 
     let has_feed = state.inputs.has_feed();

@@ -4,7 +4,6 @@ use super::observe::{Seen, Subject};
 use super::pass::Pass;
 use crate::audit::report::Usage;
 use crate::plan::{self, Past, Plan, Snapshot, Timers};
-use crate::policy::intervention::{OVERRIDE_ANNOTATION, Override};
 
 pub fn plan(pass: &mut Pass, seen: &Seen) -> Option<Plan> {
     let (Subject { policy, target, measured, allowances }, view) = (seen.subject.as_ref()?, &seen.view);
@@ -22,7 +21,7 @@ pub fn plan(pass: &mut Pass, seen: &Seen) -> Option<Plan> {
         zones: &measured.zones,
         readings: &measured.readings,
         allowances,
-        person: view.object.meta.annotation(OVERRIDE_ANNOTATION).map(Override::parse),
+        person: view.person(),
         has_finalizer: view.object.has_finalizer(),
         notes: stored.owner.clone(),
         timers: Timers::read(stored),

@@ -21,12 +21,20 @@ pub struct State {
     pub pruned: Option<Box<(PolicyStatus, PolicyStatus)>>,
     pub specs: Specs,
     pub journal: Journal,
-    pub has_resumed: bool,
+    pub recovery: Recovery,
     pub target: TargetState,
     /// Events that the next report will write.
     pub outbox: Vec<Event>,
     /// That some stored state was lost, and until when to say so. Our next write mends the status.
     pub loss: Option<Box<(Finding, Timestamp)>>,
+}
+
+/// Whether the journal has found where the records end.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Recovery {
+    Due,
+    PutOff { until: Timestamp },
+    Done,
 }
 
 /// A target that is made again starts afresh.
@@ -55,7 +63,7 @@ impl State {
             pruned: None,
             specs: Specs::default(),
             journal: Journal::default(),
-            has_resumed: false,
+            recovery: Recovery::Due,
             target: TargetState::default(),
             outbox: Vec::new(),
             loss: None,

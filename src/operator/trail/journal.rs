@@ -12,9 +12,6 @@ use crate::audit::{Trail, flapping};
 use crate::operator::cache::Observations;
 use crate::operator::cluster::{Cluster, Reply};
 
-/// With the back-off, about 6 s.
-const RECOVERY_TRIES: u32 = 6;
-
 #[derive(Default)]
 pub struct Journal {
     pub trail: Trail,
@@ -25,10 +22,10 @@ pub struct Journal {
 
 impl Journal {
     /// Goes on from the last record, which may be later than the last status.
-    pub async fn resume(cluster: &Cluster, policy: &Meta, status: &mut PolicyStatus, failures: u32) -> Reply<Self> {
+    pub async fn resume(cluster: &Cluster, policy: &Meta, status: &mut PolicyStatus) -> Reply<Self> {
         match recover(cluster, policy, status).await {
-            // Records that cannot be read must not stop scaling.
-            Err(error) if error.code == Some(403) || failures >= RECOVERY_TRIES => {}
+            // To wait would not help, and it may still be allowed to write them.
+            Err(error) if error.code == Some(403) => {}
             result => result?,
         }
         let end = status.stored.trail.clone();

@@ -16,6 +16,8 @@ use crate::operator::context::Context;
 
 /// Bounds the memory of one pass. Passes repeat until nothing is left to remove.
 const MOST_AT_ONCE: usize = 5000;
+/// More deletes in a row with no answer mean that the server is down.
+const MOST_UNANSWERED: u32 = 5;
 
 #[derive(Clone, Copy)]
 pub struct Retention {
@@ -99,10 +101,12 @@ async fn prune(context: &Context, scope: &str, retention: Retention, refused: &m
 
 /// One that is refused holds up no other.
 async fn remove(cluster: &Cluster, records: &[Record], refused: &mut HashSet<String>) -> Reply<()> {
-    let mut first_refusal = None;
+    let (mut first_refusal, mut unanswered) = (None, 0);
     for Record { metadata: Metadata { namespace, name, uid, .. }, .. } in records {
-        match cluster.objects(Kind::Record, namespace).delete(name, uid).await {
-            Err(error) if error.ends_the_turn() => return Err(error),
+        let deleted = cluster.objects(Kind::Record, namespace).delete(name, uid).await;
+        unanswered = if deleted.as_ref().is_err_and(|error| error.code.is_none()) { unanswered + 1 } else { 0 };
+        match deleted {
+            Err(error) if unanswered > MOST_UNANSWERED || !error.retry_after.is_zero() => return Err(error),
             Err(error) => {
                 refused.insert(uid.clone());
                 first_refusal.get_or_insert((namespace, name, error));

@@ -8,12 +8,11 @@ use kube::ResourceExt;
 use kube::core::DynamicObject;
 use kube::runtime::watcher::{Config, Event, watcher};
 
-use super::trouble::{back_off, has_lasted};
+use super::trouble::Trouble;
 use crate::api::POLICY_LABEL;
 use crate::api::kind::Kind;
-use crate::operator::backoff::Backoff;
 use crate::operator::cache::store::{Gone, Source, key};
-use crate::operator::cluster::{LONGEST_SILENCE, RequestError, WATCH_SECONDS};
+use crate::operator::cluster::WATCH_SECONDS;
 use crate::operator::context::Context;
 
 /// A page is decoded whole, so its size sets the peak memory.
@@ -27,19 +26,12 @@ pub async fn run(context: Arc<Context>, kind: Kind, scope: String) {
     let mut config = Config::default().page_size(PAGE_SIZE).timeout(WATCH_SECONDS);
     config.label_selector = (kind == Kind::ConfigMap).then(|| POLICY_LABEL.into());
     let mut events = watcher(context.cluster.objects(kind, &scope).api, config).boxed();
-    let (mut listed, mut backoff) = (HashSet::new(), Backoff::default());
-    let note = |has_listed, failure| {
-        context.queue.add(context.cache().note_watch(kind, &scope, has_listed, failure, context.clock.now()));
-    };
+    let (mut listed, mut trouble) = (HashSet::new(), Trouble::new(&context, kind, &scope));
     loop {
-        match tokio::time::timeout(2 * LONGEST_SILENCE, events.next()).await {
+        match tokio::time::timeout(trouble.probation(), events.next()).await {
             Ok(None) => return,
             Ok(Some(Err(error))) => {
-                let error = RequestError::from(error);
-                if has_lasted(&error, backoff.failures()) {
-                    note(false, Some(format!("cannot watch {}: {error}", kind.resource().plural)));
-                }
-                back_off(&context, kind, &scope, &error, &mut backoff).await;
+                trouble.fail(&error.into()).await;
                 continue;
             }
             // It comes before each try to list.
@@ -54,17 +46,14 @@ pub async fn run(context: Arc<Context>, kind: Kind, scope: String) {
             Ok(Some(Ok(Event::InitDone))) => {
                 let gone = Gone::Unlisted { scope: &scope, listed: &std::mem::take(&mut listed) };
                 context.queue.add(context.cache().remove(kind, gone));
-                note(true, None);
+                trouble.note_listed();
             }
             Ok(Some(Ok(Event::Apply(object)))) => context.absorb(kind, object, Source::Watch),
             Ok(Some(Ok(Event::Delete(object)))) => {
                 context.queue.add(context.cache().remove(kind, Gone::One(&key_of(&object))));
             }
-            // A watch that works again says so only by not failing.
             Err(_quiet) => {}
         }
-        if std::mem::take(&mut backoff).failures() > 0 {
-            note(false, None);
-        }
+        trouble.succeed();
     }
 }

@@ -9,28 +9,31 @@ use kube::ResourceExt;
 use kube::api::{ListParams, WatchEvent, WatchParams};
 use tokio::time::timeout;
 
-use super::trouble::{EXPIRED, back_off, has_lasted};
+use super::trouble::{EXPIRED, Trouble, needs_a_person};
 use crate::api::kind::Kind;
 use crate::api::pod::Pod;
-use crate::operator::backoff::Backoff;
 use crate::operator::cache::pods::Chore;
 use crate::operator::cluster::{LONGEST_SILENCE, Reply, RequestError, WATCH_SECONDS};
 use crate::operator::context::Context;
 use crate::operator::queue::turn::Turn;
 
+/// With the back-off, about 6 s. Until then, those who read the pods wait for them.
+const PATIENT_TRIES: u32 = 6;
+
 pub async fn run(context: Arc<Context>, scope: String) {
     let restart = |state| context.queue.add(context.cache().pods.restart_watch(&scope, state));
-    let (mut place, mut backoff) = (None, Backoff::default());
+    let (mut place, mut trouble) = (None, Trouble::new(&context, Kind::Pod, &scope));
     loop {
         let wanted = context.pods_wanted.notified();
         if !context.cache().pods.is_needed(&scope) {
             place = None;
             restart(None);
+            trouble.succeed();
             wanted.await;
             continue;
         }
         let result = match &mut place {
-            Some(version) => follow(&context, &scope, version, &mut backoff).await,
+            Some(version) => follow(&context, &scope, version, &mut trouble).await,
             None => {
                 let version = context.cluster.objects(Kind::Pod, &scope).version().await;
                 place = version.clone().ok();
@@ -38,15 +41,17 @@ pub async fn run(context: Arc<Context>, scope: String) {
                 version.map(drop)
             }
         };
-        if let Err(error) = result {
-            place = place.filter(|_| error.code != EXPIRED);
-            back_off(&context, Kind::Pod, &scope, &error, &mut backoff).await;
+        // While the watch cannot be had, each new start at least lists the groups again.
+        if let Err(error) = result
+            && (trouble.fail(&error).await || error.code == EXPIRED)
+        {
+            place = None;
         }
     }
 }
 
 /// One watch request, which moves `version` on.
-async fn follow(context: &Context, scope: &str, version: &mut String, backoff: &mut Backoff) -> Reply<()> {
+async fn follow(context: &Context, scope: &str, version: &mut String, trouble: &mut Trouble<'_>) -> Reply<()> {
     let (api, params) = (context.cluster.objects(Kind::Pod, scope).api, WatchParams::default().timeout(WATCH_SECONDS));
     let quiet = |_| RequestError::other("the watch went quiet");
     let mut events = timeout(LONGEST_SILENCE, api.watch(&params, version)).await.map_err(quiet)??.boxed();
@@ -60,8 +65,9 @@ async fn follow(context: &Context, scope: &str, version: &mut String, backoff: &
             WatchEvent::Bookmark(bookmark) => bookmark.metadata.resource_version,
             WatchEvent::Error(status) => return Err(status.into()),
         };
-        *backoff = Backoff::default();
+        trouble.succeed();
     }
+    trouble.succeed();
     Ok(())
 }
 
@@ -69,7 +75,7 @@ async fn follow(context: &Context, scope: &str, version: &mut String, backoff: &
 pub async fn list(context: &Context, group: &str, failures: u32) -> Turn {
     try_to_list(context, group).await.unwrap_or_else(|error| {
         let error = error.while_trying_to("list pods");
-        let lasting = has_lasted(&error, failures).then(|| error.clone());
+        let lasting = (needs_a_person(&error) || failures >= PATIENT_TRIES).then(|| error.clone());
         context.queue.add(context.cache().pods.fail_list(group, lasting));
         Turn::failed(error)
     })

@@ -1,23 +1,76 @@
 //! What a watch does when it fails.
 
+use std::time::Duration;
+
+use tokio::time::Instant;
+
 use crate::api::kind::Kind;
 use crate::operator::backoff::Backoff;
-use crate::operator::cluster::RequestError;
+use crate::operator::cluster::{LONGEST_SILENCE, RequestError};
 use crate::operator::context::Context;
 
-/// With the back-off, about 6 s. One lost connection must not show in a policy's status.
-const PATIENT_TRIES: u32 = 6;
+/// One lost connection must not show in a policy's status.
+const PATIENCE: Duration = Duration::from_secs(6);
 /// The server no longer has the version that we go on from. That is routine, and a new list mends it.
 pub const EXPIRED: Option<u16> = Some(410);
 
-pub fn has_lasted(error: &RequestError, failures_before: u32) -> bool {
-    matches!(error.code, Some(403 | 404)) || failures_before >= PATIENT_TRIES
+pub fn needs_a_person(error: &RequestError) -> bool {
+    matches!(error.code, Some(403 | 404))
 }
 
-pub async fn back_off(context: &Context, kind: Kind, scope: &str, error: &RequestError, backoff: &mut Backoff) {
-    if error.code != EXPIRED {
-        context.counters.watch_errors.inc();
-        tracing::warn!(%kind, namespace = scope, %error, "cannot watch");
+pub struct Trouble<'a> {
+    context: &'a Context,
+    kind: Kind,
+    scope: &'a str,
+    backoff: Backoff,
+    since: Option<Instant>,
+    try_began: Instant,
+    last_try_took: Duration,
+}
+
+impl<'a> Trouble<'a> {
+    pub fn new(context: &'a Context, kind: Kind, scope: &'a str) -> Self {
+        let (backoff, try_began) = (Backoff::default(), Instant::now());
+        Self { context, kind, scope, backoff, since: None, try_began, last_try_took: Duration::ZERO }
     }
-    tokio::time::sleep(backoff.fail(error)).await;
+
+    /// Backs off. Gives whether the failure has lasted, and so has been made known.
+    pub async fn fail(&mut self, error: &RequestError) -> bool {
+        let (kind, has_lasted) = (self.kind, self.since.get_or_insert_with(Instant::now).elapsed() >= PATIENCE);
+        let has_lasted = has_lasted || needs_a_person(error);
+        if error.code != EXPIRED {
+            self.context.counters.watch_errors.inc();
+            tracing::warn!(%kind, namespace = self.scope, %error, "cannot watch");
+        }
+        if has_lasted {
+            self.note(false, Some(format!("cannot watch {}: {error}", kind.resource().plural)));
+        }
+        self.last_try_took = self.try_began.elapsed().min(LONGEST_SILENCE);
+        tokio::time::sleep(self.backoff.fail(error)).await;
+        self.try_began = Instant::now();
+        has_lasted
+    }
+
+    /// A watch that works again says so only by not failing for this long.
+    pub fn probation(&self) -> Duration {
+        self.since.map_or(Duration::MAX, |_| self.last_try_took + Duration::from_secs(3))
+    }
+
+    pub fn succeed(&mut self) {
+        if self.since.take().is_some() {
+            self.backoff = Backoff::default();
+            self.note(false, None);
+        }
+    }
+
+    pub fn note_listed(&self) {
+        self.note(true, None);
+    }
+
+    fn note(&self, has_listed: bool, failure: Option<String>) {
+        let Self { context, kind, scope, .. } = self;
+        // No gate waits for pods.
+        let has_listed = has_listed || *kind == Kind::Pod;
+        context.queue.add(context.cache().note_watch(*kind, scope, has_listed, failure, context.clock.now()));
+    }
 }

@@ -66,7 +66,8 @@ pub fn allocate(quota: &SharedQuota, claims: &Claims) -> BTreeMap<String, Grant>
 fn cut_minimums_that_do_not_fit(quota: &SharedQuota, parties: &mut [Party]) {
     let mut unpromised = quota.available.saturating_sub(sum(quota.members.values().map(|member| member.guaranteed)));
     let excess = |party: &Party| party.claim.cost.peak(party.claim.least).saturating_sub(party.member.guaranteed);
-    let is_settled = |claim: &Claim| claim.fitted == Some(claim.cost) && claim.replicas >= claim.least;
+    let is_settled =
+        |claim: &Claim| claim.fitted.is_some_and(|(cost, least)| cost == claim.cost && claim.least <= least);
     // An edit must not push out a member that has changed nothing.
     parties.sort_by_cached_key(|party| (!is_settled(&party.claim), excess(party), party.key));
     for party in parties.iter_mut() {
@@ -77,8 +78,11 @@ fn cut_minimums_that_do_not_fit(quota: &SharedQuota, parties: &mut [Party]) {
         }
         party.shortfall = Some(excess.saturating_sub(unpromised).normalize());
         let (claim, running) = (&mut party.claim, party.declared.replicas.max(1));
-        claim.cost =
-            claim.fitted.filter(|fitted| fitted.peak(running) < claim.cost.peak(running)).unwrap_or(claim.cost);
+        claim.cost = claim
+            .fitted
+            .map(|(cost, _)| cost)
+            .filter(|fitted| fitted.peak(running) < claim.cost.peak(running))
+            .unwrap_or(claim.cost);
         (claim.least, claim.most, claim.wanted) = (claim.least.min(running), claim.most.min(running), running);
     }
     parties.sort_by_key(|party| party.key);

@@ -18,8 +18,8 @@ pub struct Cost {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Claim {
     pub cost: Cost,
-    /// The last cost at which its minimum fitted.
-    pub fitted: Option<Cost>,
+    /// The last cost and minimum that fitted.
+    pub fitted: Option<(Cost, u32)>,
     /// The range that its other bounds allow.
     pub least: u32,
     pub most: u32,

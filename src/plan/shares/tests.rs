@@ -21,7 +21,7 @@ fn cost(each: u32, overlap_percent: u32) -> Cost {
 
 /// It has run at this cost for some time, and has a minimum of 2.
 fn settled(cost: Cost, replicas: u32, wanted: u32) -> Claim {
-    Claim { fitted: Some(cost), least: 2, most: 500, wanted, granted: replicas, ..Claim::running(cost, replicas) }
+    Claim { fitted: Some((cost, 2)), least: 2, most: 500, wanted, granted: replicas, ..Claim::running(cost, replicas) }
 }
 
 fn grants<const N: usize>(quota: &SharedQuota, claims: [Claim; N]) -> Vec<Grant> {
@@ -65,8 +65,8 @@ fn a_neighbours_typo_takes_nothing_from_a_guarantee() {
 
 #[test]
 fn an_edit_does_not_push_out_the_minimum_of_a_member_that_changed_nothing() {
-    let unchanged = Claim { least: 6, ..settled(cost(1, 0), 6, 6) };
-    let edited = Claim { least: 5, ..settled(cost(1, 0), 2, 5) };
+    let unchanged = Claim { least: 6, fitted: Some((cost(1, 0), 6)), ..settled(cost(1, 0), 6, 6) };
+    let edited = Claim { least: 5, ..settled(cost(1, 0), 5, 5) };
     let grants = grants(&quota(50, [40, 0]), [settled(cost(1, 0), 2, 2), unchanged, edited]);
     assert_eq!([grants[1].shortfall, grants[2].shortfall], [None, Some(1.into())]);
 }
