@@ -96,7 +96,8 @@ impl Counter {
         }
         // A timer's change is seen up to one scrape late, which shortens the gap that follows.
         let is_regular = self.gaps.latest().iter().all(|other| (other - gap).abs() <= 2.5 * interval);
-        if is_regular { gap.max(mean(self.gaps.latest())) } else { gap }
+        let skips_scrapes = self.gaps.latest().iter().any(|other| *other > 1.5 * interval);
+        if is_regular && skips_scrapes { gap.max(mean(self.gaps.latest())) } else { gap }
     }
 
     /// The pod has turned Ready, so the time before was a pause in its traffic, and no cache.

@@ -2,6 +2,7 @@
 
 /// A value that stays the same for longer than this is no cached one.
 pub const LONGEST_CACHE_SECONDS: f64 = 35.0;
+const JITTER_SECONDS: f64 = 0.5;
 
 #[derive(Clone, Debug)]
 pub struct Answer {
@@ -22,8 +23,11 @@ impl Moment {
     }
 
     /// The longer of the two readings, so that a page which turns slow or quick again cannot inflate a rate.
+    /// Mere jitter gets their mean, or it would lengthen every gap and so lower every rate.
     pub fn since(self, earlier: Self) -> f64 {
-        (self.asked - earlier.asked).max(self.answered - earlier.answered)
+        let (asked, answered) = (self.asked - earlier.asked, self.answered - earlier.answered);
+        let is_jitter = (asked - answered).abs() <= JITTER_SECONDS.min(asked / 2.0);
+        if is_jitter { asked.midpoint(answered) } else { asked.max(answered) }
     }
 }
 

@@ -1,5 +1,8 @@
 //! How one kind of page reads.
 
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
+
 use super::rig::{Scene, Traffic};
 use super::{SEEDS, assert_all};
 use crate::load::{Answer, Basis, Estimator, Moment, Value};
@@ -48,6 +51,22 @@ fn a_counter_is_read_by_its_changes_whatever_the_profile_and_the_port() {
             assert_near(&totals(&scrape, |second| sum(9000 + (second + 3) / period * period * 100)), 100.0, 2.0);
         }
     }
+}
+
+#[test]
+fn jitter_in_the_scrapes_does_not_lower_a_rate() {
+    let mut estimator = Estimator::new(&scrape("Traefik", "requestsPerSecond", ""), 1.0);
+    estimator.set_pods([("uid", "pod", true)].into_iter(), 0.0);
+    let mut random = SmallRng::seed_from_u64(1);
+    let readings = (0..300).map(f64::from).map(|second| {
+        let mut after = |time: f64| time + random.random_range(0.0..0.2);
+        let asked = after(second);
+        let made = after(asked);
+        let (moment, value) = (Moment { asked, answered: after(made) }, Ok(sum((made * 1000.0) as u32)));
+        estimator.record("uid", Answer { moment, value });
+        f64::try_from(estimator.read(second + 0.9).unwrap().unwrap().total).unwrap()
+    });
+    assert_near(&Vec::from_iter(readings)[20..], 1000.0, 25.0);
 }
 
 #[test]
