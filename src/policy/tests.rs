@@ -1,4 +1,4 @@
-use super::fixtures::{PLAIN_POD, deployment, full_sample, policy, read};
+use super::fixtures::{PLAIN_POD, deployment, full_sample, policy, read, scrape};
 use super::metric::Target;
 use super::quota::Share;
 
@@ -88,4 +88,13 @@ fn a_policy_must_fit_its_target() {
     assert_eq!(paths("quotas: [{name: db, limit: 2, perReplica: 1, overlap: Surge}]", two), ["spec.quotas[0].limit"]);
     assert!(paths("drain: {}\nprofile: Kong", two).is_empty());
     assert!(paths(cpu, "containers: [{name: proxy, resources: {limits: {cpu: 1}}}]").is_empty());
+}
+
+#[test]
+fn only_a_built_in_series_is_read_from_the_filtered_page() {
+    let path = |settings| scrape("HAProxy", "requestsPerSecond", settings).path;
+    assert_eq!(path(""), "/metrics?scope=frontend&scope=backend");
+    assert_eq!(path("labels: {proxy: shop}"), "/metrics?scope=frontend&scope=backend");
+    assert_eq!(path("series: haproxy_process_requests_total, type: Rate"), "/metrics");
+    assert_eq!(path("path: /stats"), "/stats");
 }

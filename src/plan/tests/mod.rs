@@ -1,6 +1,7 @@
 mod children;
 mod envelope;
 mod properties;
+mod risks;
 mod template;
 
 use super::{Code, Plan, Snapshot, plan};
