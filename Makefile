@@ -3,9 +3,9 @@ TEST_THREADS ?= 6
 # `make install` writes to $(PREFIX)/bin.
 PREFIX ?= $(or $(CARGO_INSTALL_ROOT),$(CARGO_HOME),$(HOME)/.cargo)
 INSTALL_FLAGS ?=
-SCRIPTS := .ci/run e2e/fetch-tools e2e/install-check e2e/node-cluster config/kubectl_complete-gatescale
+SCRIPTS := .ci/run e2e/fetch-debian e2e/fetch-tools e2e/install-check e2e/node-cluster config/kubectl_complete-gatescale
 
-.PHONY: help test test-alerts test-charts test-traffic test-long bench lint crds demo install install-check
+.PHONY: help test test-alerts test-charts test-gateways test-traffic test-long bench lint crds demo install install-check
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -19,12 +19,15 @@ test-alerts: ## Test the alert rules and the dashboard's queries (needs promtool
 test-charts: ## Test the gateways' stock charts (needs them rendered in ../shared/charts)
 	cargo test --locked --test e2e -- --ignored ::stock_chart
 
+test-gateways: ## Scale and drain real HAProxy and nginx (unpacks Debian's packages)
+	cargo test --locked --test e2e -- --ignored --test-threads=$(TEST_THREADS) ::debian_
+
 test-traffic: ## Stop real Traefik pods under load, and count lost requests (needs root)
 	cargo test --locked --test e2e --config 'target."cfg(unix)".runner="e2e/node-cluster"' -- --ignored --nocapture traffic::
 
 test-long: ## Run the long forms of some tests
+	cargo test --locked --release --lib -- --ignored --nocapture ::long_
 	cargo test --locked --test e2e -- --ignored --nocapture --test-threads=2 ::long_
-	cargo test --locked --release --lib -- --ignored model::long_
 
 bench: ## Measure a release build; BENCH=name picks some
 	cargo build --locked --release

@@ -69,7 +69,7 @@ impl Kubelet {
 }
 
 async fn sync(pod: Arc<Pod>, kubelet: Arc<Kubelet>) -> kube::Result<Action> {
-    let (namespace, name) = (pod.namespace().unwrap_or_default(), pod.name_any());
+    let namespace = pod.namespace().unwrap_or_default();
     let settings = kubelet.settings.lock().unwrap().get(&namespace).copied().unwrap_or_default();
     let pods = kube::Api::<Pod>::namespaced(kubelet.client.clone(), &namespace);
     let time_left = |clock: &Mutex<HashMap<String, Instant>>, total: Duration| {
@@ -81,20 +81,28 @@ async fn sync(pod: Arc<Pod>, kubelet: Arc<Kubelet>) -> kube::Result<Action> {
     if pod.metadata.deletion_timestamp.is_some() {
         left = time_left(&kubelet.draining, settings.drain_time);
         if left.is_zero() {
-            // A StatefulSet reuses names.
-            let same_pod = Preconditions { uid: pod.uid(), resource_version: None };
-            pods.delete(&name, &DeleteParams::default().grace_period(0).preconditions(same_pod)).await?;
+            finish_deletion(&pods, &pod).await?;
         }
     } else if !is_ready(&pod) {
         left = time_left(&kubelet.starting, settings.startup_delay);
         let ready = left.is_zero() && !settings.never_ready;
         if ready || !is_running(&pod) {
-            // The version stops a stale cache from giving the pod a second address.
-            let patch = json!({"metadata": {"resourceVersion": pod.resource_version()}, "status": status(&pod, ready)});
-            pods.patch_status(&name, &PatchParams::default(), &Patch::Strategic(patch)).await?;
+            write_status(&pods, &pod, ready).await?;
         }
     }
     Ok(if left.is_zero() { Action::await_change() } else { Action::requeue(left) })
+}
+
+pub async fn write_status(pods: &kube::Api<Pod>, pod: &Pod, ready: bool) -> kube::Result<()> {
+    // The version stops a stale cache from giving the pod a second address.
+    let patch = json!({"metadata": {"resourceVersion": pod.resource_version()}, "status": status(pod, ready)});
+    pods.patch_status(&pod.name_any(), &PatchParams::default(), &Patch::Strategic(patch)).await.map(drop)
+}
+
+pub async fn finish_deletion(pods: &kube::Api<Pod>, pod: &Pod) -> kube::Result<()> {
+    // A StatefulSet reuses names.
+    let same_pod = Preconditions { uid: pod.uid(), resource_version: None };
+    pods.delete(&pod.name_any(), &DeleteParams::default().grace_period(0).preconditions(same_pod)).await.map(drop)
 }
 
 fn status(pod: &Pod, ready: bool) -> Value {
@@ -126,7 +134,7 @@ fn status(pod: &Pod, ready: bool) -> Value {
 }
 
 /// The second byte follows the process id, so that two test runs at once rarely share addresses.
-fn next_address() -> Ipv4Addr {
+pub fn next_address() -> Ipv4Addr {
     static NEXT: AtomicU32 = AtomicU32::new(1);
     let first = Ipv4Addr::new(127, 1 + (std::process::id() % 200) as u8, 0, 0);
     Ipv4Addr::from_bits(first.to_bits() + NEXT.fetch_add(1, Ordering::Relaxed))

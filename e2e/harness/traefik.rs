@@ -25,7 +25,7 @@ use super::tools;
 use super::wait::wait_until;
 
 /// Without these, Traefik calls its makers.
-const OFFLINE: [&str; 2] = ["--global.checkNewVersion=false", "--global.sendAnonymousUsage=false"];
+pub const OFFLINE: [&str; 2] = ["--global.checkNewVersion=false", "--global.sendAnonymousUsage=false"];
 
 /// Answers 418 once the files are loaded, and uses up no limit.
 const LOADED: &str = "http: {routers: {loaded: {rule: 'Path(`/loaded`)', priority: 1000, service: noop@internal}}}";
@@ -47,7 +47,7 @@ impl Traefik {
         for (number, text) in files.iter().chain([&LOADED]).enumerate() {
             fs::write(folder.join(format!("{number}.yaml")), text).expect("write to the temporary folder");
         }
-        let mut command = Command::new(tools::program("traefik=3.7.1", "traefik"));
+        let mut command = Command::new(tools::traefik());
         let address = TcpListener::bind((ip, 0)).and_then(|free| free.local_addr()).expect("find a free port");
         command.args(OFFLINE).arg(format!("--entryPoints.web.address={address}"));
         command.arg(format!("--providers.file.directory={}", folder.display())).arg("--providers.file.watch=false");

@@ -78,7 +78,7 @@ fn a_short_stabilization_window_causes_no_flapping() {
 }
 
 #[test]
-fn long_requests_that_arrive_at_random_read_as_what_is_in_flight() {
+fn slow_requests_that_arrive_at_random_read_as_what_is_in_flight() {
     let traffic = &|_| Traffic { per_second: 20.0 / 30.0, seconds: 30.0 };
     let scene = Scene { metric: DURATIONS, target: 4.0, replicas: 7, seconds: 900, traffic, ..Scene::default() };
     assert_all("20 in flight", scene.runs(20), |run| run.totals_from(120.0).all(|total| (8.0..34.0).contains(&total)));

@@ -1,0 +1,131 @@
+//! Pods that fail under load, and pages that fail for other reasons.
+
+use super::{GAUGE, RATE, TARGET, enough, scraping};
+use crate::harness::Scenario;
+use crate::harness::fleet::{Fault, Fleet, Pods};
+use crate::harness::process::Process;
+use crate::support::summary;
+
+const CALM: f64 = 1.39 * TARGET;
+const SURGE: f64 = 10.0 * CALM;
+const NEED: u32 = 14;
+
+/// Fleets of two pods, each with a name and its policy's sections, whose calm load the operator has seen.
+fn calm<const N: usize>(name: &str, policies: [(&str, String); N]) -> ([Fleet; N], Process, Scenario) {
+    let s = Scenario::new(name);
+    s.set_metric("latency", 900);
+    let operator = s.operator();
+    let fleets = policies.each_ref().map(|(name, _)| s.starting_fleet(name, 2, Pods::default()));
+    for ((name, sections), fleet) in policies.iter().zip(&fleets) {
+        fleet.wait_ready(2..=2);
+        fleet.offer(CALM);
+        s.govern(name, sections);
+    }
+    fleets[N - 1].wait_scrapes(6);
+    (fleets, operator, s)
+}
+
+/// One policy alone, with a quota of `ceiling` replicas, and with a guardrail that is breached.
+fn free_capped_and_held(metrics: &str, ceiling: u32) -> [(&'static str, String); 3] {
+    let quota = format!("quotas: [{{name: db, limit: {ceiling}, perReplica: 1, overlap: None}}]");
+    let guardrail = "guardrails: [{name: slow, external: {metric: latency}, above: 500, forSeconds: 0}]";
+    [("web", ""), ("capped", &quota), ("held", guardrail)].map(|(name, limit)| (name, format!("{metrics}\n{limit}")))
+}
+
+fn reaches_the_need_within_its_limits(name: &str, fault: Fault) {
+    let (fleets, _operator, _s) = calm(name, free_capped_and_held(&scraping(RATE), 5));
+    for fleet in &fleets {
+        fleet.inject_above(1.5 * TARGET, fault);
+        fleet.offer(SURGE);
+    }
+    let [web, capped, held] = &fleets;
+    // Pods that turn unready may go on failing in turn, however many there are.
+    web.wait_ordered(enough(SURGE, TARGET));
+    capped.wait_ordered(5);
+    // Longer than the window, and than a scrape's time-out.
+    web.wait_scrapes(18);
+
+    assert!((enough(SURGE, TARGET)..=NEED * 3 / 2).contains(&web.ordered()), "{:?}", web.counts());
+    assert_eq!(capped.counts().into_iter().max(), Some(5));
+    assert_eq!(held.counts(), [2]);
+}
+
+#[test]
+fn pages_that_take_4_seconds_under_overload_still_bring_the_need() {
+    reaches_the_need_within_its_limits("slow-pages", Fault::SlowPage);
+}
+
+#[test]
+fn pages_that_never_answer_under_overload_still_bring_the_need() {
+    reaches_the_need_within_its_limits("stalled-pages", Fault::StalledPage);
+}
+
+#[test]
+fn pods_that_go_unready_under_overload_still_bring_the_need() {
+    reaches_the_need_within_its_limits("unready-pods", Fault::Unready);
+}
+
+#[test]
+fn blind_growth_is_recorded_and_stops_at_twice_the_count_a_quota_or_a_guardrail() {
+    let (fleets, _operator, s) =
+        calm("blind", free_capped_and_held(&scraping(&format!("{RATE}, timeoutSeconds: 2")), 3));
+    fleets.iter().for_each(|fleet| fleet.inject(Fault::StalledPage));
+    let [web, capped, held] = &fleets;
+    web.wait_ready(4..);
+    capped.wait_ready(3..);
+    web.wait_scrapes(10);
+
+    assert_eq!([web.ordered(), capped.ordered()], [4, 3]);
+    assert_eq!(held.counts(), [2]);
+    s.wait_finding("MetricUnavailable");
+    let trail: Vec<_> = s.records().iter().map(summary).collect();
+    assert!(trail.len() >= 2 && trail.iter().all(|record| record.contains(" Blind")), "{trail:?}");
+}
+
+fn says_nothing_about_load(name: &str, fault: Fault, cause: &str) {
+    // The floor is below the count and there is no window, so a metric that read low would show too.
+    let sections = format!(
+        "{}\nbounds: {{minReplicas: 1, maxReplicas: 40}}\nbehavior: {{scaleDown: {{stabilizationWindowSeconds: 0}}}}",
+        scraping(RATE)
+    );
+    let ([web, witness], _operator, s) = calm(name, [("web", sections), ("witness", scraping(RATE))]);
+    web.inject(fault);
+    s.wait_until(cause, || s.finding("MetricUnavailable").is_some_and(|finding| finding.contains(cause)));
+    web.offer(SURGE);
+    // A refused scrape cannot be counted.
+    witness.wait_scrapes(18);
+    assert_eq!(web.counts(), [2]);
+}
+
+#[test]
+fn pages_that_answer_403_move_nothing() {
+    says_nothing_about_load("forbidden-pages", Fault::ForbiddenPage, "403");
+}
+
+#[test]
+fn pods_that_refuse_scrapes_move_nothing() {
+    says_nothing_about_load("refused-scrapes", Fault::RefusedConnection, "refused");
+}
+
+#[test]
+fn one_pod_that_reports_nonsense_changes_nothing() {
+    for value in ["-20", "1e308"] {
+        let eager = "bounds: {minReplicas: 1, maxReplicas: 40}\nbehavior: {scaleDown: {stabilizationWindowSeconds: 0}}";
+        let s = Scenario::new("nonsense");
+        let fleets = [("web", GAUGE), ("counter", RATE)].map(|(name, series)| {
+            let pods = Pods { request_time: std::time::Duration::from_secs(1), ..Pods::default() };
+            let fleet = s.fleet(name, 4, pods);
+            fleet.offer(3.6 * TARGET);
+            (name, format!("{}\n{eager}", scraping(&format!("{series}, windowSeconds: 5"))), fleet)
+        });
+        let _operator = s.operator();
+        fleets.iter().for_each(|(name, sections, _)| s.govern(name, sections));
+        let fleets = fleets.map(|(.., fleet)| fleet);
+        fleets[1].wait_scrapes(4);
+
+        fleets.iter().for_each(|fleet| fleet.inject(Fault::OnePodReports(value)));
+        assert!(s.wait_finding("PodsSilent").contains("1 of 4"));
+        fleets[1].wait_scrapes(8);
+        assert_eq!(fleets.each_ref().map(Fleet::counts), [[4], [4]], "with {value}");
+    }
+}

@@ -1,0 +1,123 @@
+//! One pod's life, from its address to the end of its deletion.
+
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Pod;
+use tokio::sync::watch::Receiver;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use super::{Fault, Shared, page};
+use crate::harness::gateway::Running;
+use crate::harness::kubelet;
+use crate::harness::postgres::Pool;
+use crate::harness::process::tail;
+use crate::harness::traefik::Client;
+
+const PROBE_PERIOD: Duration = Duration::from_millis(250);
+const UNREADY: Duration = Duration::from_secs(10);
+
+pub async fn run(shared: Arc<Shared>, mut object: Receiver<Pod>) {
+    let placed = object.wait_for(|pod| address(pod).is_some() || is_deleted(pod)).await.map(|pod| address(&pod));
+    if let Ok(Some(ip)) = placed {
+        let mut container = Container::start(shared.clone(), object.clone(), ip);
+        tokio::select! {
+            () = container.serve() => {}
+            _ = object.wait_for(is_deleted) => {}
+        }
+        container.stop().await;
+    }
+    let pod = object.borrow().clone();
+    let is_gone = |error: &kube::Error| matches!(error, kube::Error::Api(status) if status.code == 404);
+    while kubelet::finish_deletion(&shared.api, &pod).await.is_err_and(|error| !is_gone(&error)) {
+        sleep(PROBE_PERIOD).await;
+    }
+}
+
+fn address(pod: &Pod) -> Option<Ipv4Addr> {
+    pod.status.as_ref()?.pod_ip.as_ref()?.parse().ok()
+}
+
+fn is_deleted(pod: &Pod) -> bool {
+    pod.metadata.deletion_timestamp.is_some()
+}
+
+struct Container {
+    shared: Arc<Shared>,
+    object: Receiver<Pod>,
+    ip: Ipv4Addr,
+    gateway: Option<Running>,
+    pool: Option<Pool>,
+    _page: JoinSet<()>,
+}
+
+impl Container {
+    fn start(shared: Arc<Shared>, object: Receiver<Pod>, ip: Ipv4Addr) -> Self {
+        let gateway = (shared.pods.gateway.zip(shared.backend))
+            .map(|(gateway, backend)| gateway.start(shared.cluster.sandbox(), ip, backend, &[]));
+        shared.balancer().join(ip, gateway.as_ref().map(|gateway| gateway.traffic));
+        let mut page = JoinSet::new();
+        page.spawn(page::serve(shared.clone(), ip, gateway.as_ref().map(|gateway| gateway.page)));
+        let pool = shared.pods.pool.as_ref().map(|new_pool| new_pool());
+        Self { shared, object, ip, gateway, pool, _page: page }
+    }
+
+    async fn serve(&mut self) {
+        while !self.has_started().await {
+            sleep(PROBE_PERIOD).await;
+        }
+        sleep(self.shared.pods.startup).await;
+        loop {
+            self.set_ready(true).await;
+            while self.shared.fault_of(self.ip) != Some(Fault::Unready) {
+                sleep(PROBE_PERIOD).await;
+            }
+            self.set_ready(false).await;
+            sleep(UNREADY).await;
+        }
+    }
+
+    /// Sends nothing to the traffic port, so that an idle gateway has never counted a request.
+    async fn has_started(&mut self) -> bool {
+        if let Some(gateway) = &mut self.gateway {
+            assert!(gateway.process.is_running(), "a gateway stopped\n{}", tail(gateway.process.log_path()));
+            if Client::one_shot().get(gateway.page, "/metrics").await != Ok(200) {
+                return false;
+            }
+        }
+        self.pool.as_mut().is_none_or(Pool::fill)
+    }
+
+    /// Traffic follows the status, as it does behind a Service.
+    async fn set_ready(&self, is_ready: bool) {
+        let latest = || self.object.borrow().clone();
+        while kubelet::write_status(&self.shared.api, &latest(), is_ready).await.is_err() {
+            sleep(PROBE_PERIOD).await;
+        }
+        self.shared.balancer().set_ready(self.ip, is_ready);
+    }
+
+    async fn stop(mut self) {
+        self.shared.balancer().set_ready(self.ip, false);
+        let grace = self.object.borrow().metadata.deletion_grace_period_seconds.unwrap_or_default();
+        timeout(Duration::from_secs(grace.unsigned_abs()), self.drain()).await.ok();
+        if let Some(pool) = self.pool {
+            pool.close();
+        }
+    }
+
+    async fn drain(&mut self) {
+        sleep(self.shared.pods.pre_stop).await;
+        let (Some(kind), Some(Running { process, .. })) = (self.shared.pods.gateway, &mut self.gateway) else {
+            return sleep(self.shared.pods.request_time).await;
+        };
+        if process.is_running() {
+            process.signal(kind.stop_signal());
+        }
+        while process.is_running() {
+            sleep(PROBE_PERIOD).await;
+        }
+    }
+}
