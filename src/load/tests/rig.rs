@@ -85,6 +85,9 @@ impl Default for Scene<'_> {
     }
 }
 
+/// When a pod was asked, when it will answer, and with what if that is settled.
+type Request = (f64, f64, Option<Result<Value, Silence>>);
+
 #[derive(Default)]
 struct Pod {
     uid: String,
@@ -100,8 +103,7 @@ struct Pod {
     recent_rate: f64,
     cached: Option<Value>,
     refresh_at: f64,
-    /// When it was asked, when it will answer, and with what if that is settled.
-    request: Option<(f64, f64, Option<Result<Value, Silence>>)>,
+    request: Option<Request>,
 }
 
 impl Pod {
