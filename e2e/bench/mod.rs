@@ -1,5 +1,6 @@
 //! Benchmarks. They print figures and judge no time. `make bench` runs them, one at a time, on a release build.
 
+mod adapter;
 mod contention;
 mod failover;
 mod history;

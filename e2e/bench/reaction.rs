@@ -1,237 +1,186 @@
-//! The time from a step in the load on real Traefik to the first new replica count, for us and for two plain HPAs.
+//! Steps in the load, in a closed loop: how soon gatescale and two plain HPAs order enough replicas, and at what cost.
 
-use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use axum::body::{Body, to_bytes};
-use hyper_util::client::legacy::{self, connect::HttpConnector};
-use hyper_util::rt::TokioExecutor;
-use serde_json::{Value, json};
-
+use super::adapter::Adapter;
 use super::{quantile, repetitions};
+use crate::closed_loop::{enough, plain_hpa};
 use crate::fixtures;
+use crate::harness::fleet::{Fleet, Pods};
 use crate::harness::operator::Launch;
-use crate::harness::pages::PORT;
-use crate::harness::replicas::ReplicaWatch;
-use crate::harness::traefik::{Backend, Client, Traefik, route};
-use crate::harness::wait::wait_until;
 use crate::harness::{Cluster, ClusterOptions, Kind, Scenario};
-use crate::prometheus::{first_pod_ip, prometheus};
 use crate::support::{policy, yaml};
 
 /// Of the HPA's sync and of Prometheus' scrape.
 const PERIOD: Duration = Duration::from_secs(15);
-/// 16 steps in 15 s also fall evenly over the operator's own period of 1 s.
-const LANES: u32 = 16;
+/// 7 steps in 15 s also fall evenly over the operator's own period of 1 s.
+const LANES: u32 = 7;
 /// Prometheus finds its targets in 5 s, scrapes each within a period, and then needs a full minute of samples.
 const WARM_UP: Duration = Duration::from_secs(80);
-const LONGEST_LOAD: Duration = Duration::from_secs(300);
+/// How long each lane is followed after its step.
+const HORIZON: Duration = Duration::from_secs(120);
+const STARTUP: Duration = Duration::from_secs(5);
+/// With this, the requests in flight equal the rate, so one target serves both.
+const REQUEST_TIME: Duration = Duration::from_secs(1);
 
-// In requests a second.
-const TARGET: u32 = 10;
-const CALM: u32 = 8;
-const BUSY: u32 = 24;
+// For one replica.
+const CAPACITY: f64 = 200.0;
+const TARGET: f64 = 140.0;
 
-/// Each one's Deployment, and its name in the report. A plain HPA's metric has the name of its Deployment.
-const SCALERS: [(&str, &str); 3] =
-    [("web", "gatescale, scrape: {}"), ("direct", "HPA, a metric with no lag"), ("relayed", "HPA, through Prometheus")];
+const FIRST_REPLICAS: u32 = 2;
+const MAX_REPLICAS: usize = 40;
 
-/// One Traefik under load, and a Deployment of one replica for each scaler that follows that load.
-struct Lane {
-    s: Scenario,
-    ip: Ipv4Addr,
-    load: Arc<Load>,
-    watches: [ReplicaWatch; 3],
-    _traefik: Traefik,
+#[derive(Clone, Copy, PartialEq)]
+enum Scaler {
+    /// With the fields of its `scrape`.
+    Gatescale(&'static str),
+    DirectHpa,
+    RelayedHpa,
 }
 
-#[derive(Default)]
-struct Load {
-    per_second: AtomicU32,
-    sent: AtomicU32,
-    failed: AtomicU32,
-}
-
-impl Load {
-    async fn send(self: Arc<Self>, address: SocketAddr) {
-        let (client, start) = (Client::keep_alive(), Instant::now());
-        let mut due = start;
-        while start.elapsed() < LONGEST_LOAD {
-            let has_failed = client.get(address, "/").await != Ok(200);
-            self.sent.fetch_add(1, Ordering::Relaxed);
-            self.failed.fetch_add(has_failed.into(), Ordering::Relaxed);
-            due += Duration::from_secs(1) / self.per_second.load(Ordering::Relaxed);
-            tokio::time::sleep_until(due.into()).await;
+impl Scaler {
+    /// Its Deployment, after which a plain HPA's metric is named too, and its name in the report.
+    fn names(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Gatescale(_) => ("web", "gatescale"),
+            Self::DirectHpa => ("direct", "HPA, a metric with no lag"),
+            Self::RelayedHpa => ("relayed", "HPA, through Prometheus"),
         }
     }
+}
+
+struct Step {
+    name: &'static str,
+    from: f64,
+    to: f64,
+    scalers: &'static [Scaler],
+}
+
+const ON_A_RATE: &[Scaler] =
+    &[Scaler::Gatescale("series: requests_total, type: Rate"), Scaler::DirectHpa, Scaler::RelayedHpa];
+const ON_A_GAUGE: &[Scaler] = &[Scaler::Gatescale("series: inflight, type: Gauge")];
+const STEPS: [Step; 3] = [
+    Step { name: "A threefold rate", from: 250.0, to: 750.0, scalers: ON_A_RATE },
+    Step { name: "A tenfold rate", from: 190.0, to: 1900.0, scalers: ON_A_RATE },
+    Step { name: "A threefold gauge", from: 250.0, to: 750.0, scalers: ON_A_GAUGE },
+];
+
+/// One step, with a fleet for each scaler.
+struct Lane {
+    step: &'static Step,
+    fleets: Vec<Fleet>,
+    s: Scenario,
 }
 
 impl Lane {
-    fn start(cluster: &Cluster, backend: &Backend) -> Self {
+    fn start(cluster: &Cluster, step: &'static Step, seed: u64) -> Self {
         let s = Scenario::on(cluster, "lane");
-        let deploy = |name| {
-            s.cluster.api().create(Kind::Deployment, &s.namespace, &yaml(&fixtures::deployment(name, 1))).unwrap();
-            s.wait_ready(name, 1);
+        let start = |scaler: &Scaler| {
+            let deployment = yaml(&fixtures::deployment(scaler.names().0, FIRST_REPLICAS.into()));
+            Fleet::start(
+                &s,
+                &deployment,
+                Pods { startup: STARTUP, request_time: REQUEST_TIME, seed, ..Pods::default() },
+            )
         };
-        deploy("web");
-        let ip = first_pod_ip(&s);
-        SCALERS[1..].iter().for_each(|(name, _)| deploy(name));
-        // New pods have no Traefik, so they stay as if starting. A scale-in removes such pods first.
-        s.set_never_ready(true);
-
-        let page = [&format!("--entryPoints.metrics.address={ip}:{PORT}"), "--metrics.prometheus.entryPoint=metrics"];
-        let traefik = Traefik::start(cluster.sandbox(), ip, &[&route(backend.address, None)], &page);
-        let (watches, address) = (SCALERS.map(|(name, _)| s.watch_replicas(name)), traefik.address);
-        let lane = Self { s, ip, load: Arc::default(), watches, _traefik: traefik };
-        lane.offer(CALM);
-        backend.runtime.spawn(lane.load.clone().send(address));
-        lane
+        Self { step, fleets: step.scalers.iter().map(start).collect(), s }
     }
 
-    fn offer(&self, per_second: u32) {
-        self.load.per_second.store(per_second, Ordering::Relaxed);
-        self.s.set_metric("direct", per_second);
+    fn offer(&self, per_second: f64) -> Instant {
+        self.s.set_metric(Scaler::DirectHpa.names().0, per_second);
+        self.fleets.iter().map(|fleet| fleet.offer(per_second)).min().unwrap()
     }
 
-    fn create(&self, kind: Kind, object: &Value) {
-        self.s.cluster.api().create(kind, &self.s.namespace, object).unwrap();
-    }
-
-    /// Returns when the load stepped.
-    fn step_at(&self, time: Instant) -> Instant {
-        thread::sleep(time.saturating_duration_since(Instant::now()));
-        assert!(self.watches.iter().all(|watch| watch.counts() == [1]), "a count moved before the step");
-        let now = Instant::now();
-        self.offer(BUSY);
-        now
-    }
-
-    fn first_write(&self, scaler: usize) -> Option<Instant> {
-        self.watches[scaler].changes().get(1).map(|(_, time)| *time)
-    }
-}
-
-/// All that bears on the way up is at its default.
-fn our_policy() -> Value {
-    yaml(&policy(&format!(
-        "profile: Traefik
-capacity: {{perReplica: {{requestsPerSecond: {TARGET}}}, targetPercent: 100}}
-bounds: {{minReplicas: 1, maxReplicas: 10}}
-metrics: [{{name: rps, scrape: {{}}, dimension: requestsPerSecond}}]
-behavior: {{scaleDown: {{stabilizationWindowSeconds: 5, policies: [{{type: Percent, value: 100, periodSeconds: 1}}]}}}}"
-    )))
-}
-
-fn plain_hpa(name: &str) -> Value {
-    let source = json!({"metric": {"name": name}, "target": {"type": "AverageValue", "averageValue": TARGET}});
-    json!({
-        "metadata": {"name": name},
-        "spec": {
-            "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": name},
-            "maxReplicas": 10,
-            "metrics": [{"type": "External", "external": source}],
-        },
-    })
-}
-
-/// Does a metrics adapter's work: what Prometheus answers becomes each lane's metric `relayed`.
-struct Adapter {
-    url: String,
-    client: legacy::Client<HttpConnector, Body>,
-}
-
-impl Adapter {
-    fn config(lanes: &[Lane]) -> String {
-        let target =
-            |lane: &Lane| json!({"targets": [format!("{}:{PORT}", lane.ip)], "labels": {"lane": lane.s.namespace}});
-        let job = json!({"job_name": "traefik", "static_configs": Vec::from_iter(lanes.iter().map(target))});
-        json!({"global": {"scrape_interval": format!("{}s", PERIOD.as_secs())}, "scrape_configs": [job]}).to_string()
-    }
-
-    fn new(address: &str) -> Self {
-        let query = r#"sum by (lane) (rate(traefik_entrypoint_requests_total{entrypoint="web"}[1m]))"#;
-        let query: String = form_urlencoded::byte_serialize(query.as_bytes()).collect();
-        Self {
-            url: format!("http://{address}/api/v1/query?query={query}"),
-            client: legacy::Client::builder(TokioExecutor::new()).build_http(),
+    fn create_scalers(&self) {
+        for scaler in self.step.scalers {
+            let (kind, object) = match (scaler, scaler.names().0) {
+                (Scaler::Gatescale(series), _) => (Kind::Policy, yaml(&our_policy(series))),
+                (_, name) => {
+                    let mut hpa = plain_hpa(name, name, TARGET, MAX_REPLICAS);
+                    hpa["spec"]["minReplicas"] = FIRST_REPLICAS.into();
+                    (Kind::Hpa, hpa)
+                }
+            };
+            self.s.cluster.api().create(kind, &self.s.namespace, &object).unwrap();
         }
     }
 
-    /// Relays ten times a second until `is_done`.
-    #[track_caller]
-    fn relay_until(&self, cluster: &Cluster, lanes: &[Lane], description: &str, is_done: impl Fn() -> bool) {
-        wait_until(description, || {
-            let ask = async {
-                let reply = self.client.get(self.url.parse().unwrap()).await.unwrap();
-                to_bytes(Body::new(reply.into_body()), 1 << 20).await.unwrap()
-            };
-            let body = cluster.api().runtime.block_on(async { tokio::time::timeout(PERIOD, ask).await.unwrap() });
-            let reply: Value = serde_json::from_slice(&body).unwrap();
-            for series in reply["data"]["result"].as_array().expect("a vector") {
-                let lane = lanes.iter().find(|lane| series["metric"]["lane"] == lane.s.namespace).unwrap();
-                let rate: f64 = series["value"][1].as_str().unwrap().parse().unwrap();
-                lane.s.set_metric("relayed", format!("{:.0}m", rate * 1000.0));
-            }
-            is_done()
-        });
+    /// Returns when the load stepped, once the horizon has passed.
+    fn step_at(&self, time: Instant) -> Instant {
+        thread::sleep(time.saturating_duration_since(Instant::now()));
+        assert!(self.fleets.iter().all(|fleet| fleet.counts() == [FIRST_REPLICAS]), "a count moved before the step");
+        let stepped = self.offer(self.step.to);
+        thread::sleep(HORIZON);
+        stepped
     }
+}
+
+fn our_policy(series: &str) -> String {
+    policy(&format!(
+        "bounds: {{minReplicas: {FIRST_REPLICAS}, maxReplicas: {MAX_REPLICAS}}}
+metrics: [{{name: load, scrape: {{port: 9100, {series}}}, target: {TARGET}}}]
+behavior: {{}}"
+    ))
 }
 
 #[test]
 #[ignore = "a benchmark"]
-fn from_a_load_step_to_the_write_to_scale() {
+fn from_a_load_step_until_enough_replicas_are_ordered() {
     let cluster = Cluster::start(ClusterOptions { hpa_sync: PERIOD, ..ClusterOptions::default() });
-    let (backend, count) = (Backend::start(Ipv4Addr::LOCALHOST), repetitions(LANES));
-    let lanes: Vec<Lane> = (0..count).map(|_| Lane::start(&cluster, &backend)).collect();
-    let address = format!("{}:9090", lanes[0].ip);
-    let _server = prometheus(&lanes[0].s, &address, &Adapter::config(&lanes), &[]);
-    let (adapter, first_step) = (Adapter::new(&address), Instant::now() + WARM_UP);
-
-    // Each kind is made in one go, so that its lanes share a phase, over which the steps are then spread.
-    for (name, _) in &SCALERS[1..] {
-        lanes.iter().for_each(|lane| lane.create(Kind::Hpa, &plain_hpa(name)));
+    // The kinds of step take turns, so that each is spread over the period and no two lanes step at once.
+    let steps = STEPS.iter().cycle().take(STEPS.len() * repetitions(LANES) as usize);
+    let lanes: Vec<Lane> = steps.zip(1..).map(|(step, seed)| Lane::start(&cluster, step, seed)).collect();
+    for lane in &lanes {
+        lane.fleets.iter().for_each(|fleet| fleet.wait_ready(FIRST_REPLICAS..));
+        lane.offer(lane.step.from);
     }
-    lanes.iter().for_each(|lane| lane.create(Kind::Policy, &our_policy()));
-    let _operator = lanes[0].s.launch(Launch::default());
-    lanes.iter().for_each(|lane| drop(lane.s.wait_condition("edge", "Ready")));
+    let adapter = Adapter::start(&lanes[0].s, Scaler::RelayedHpa.names().0, PERIOD);
+    let first_step = Instant::now() + WARM_UP;
 
-    let steps: Vec<Instant> = thread::scope(|scope| {
-        let step = |(index, lane)| scope.spawn(move || Lane::step_at(lane, first_step + PERIOD * index / count));
+    // They are made in one go, so that the HPAs share a phase, over which the steps are then spread.
+    lanes.iter().for_each(Lane::create_scalers);
+    let _operator = lanes[0].s.launch(Launch::default());
+
+    let stepped: Vec<Instant> = thread::scope(|scope| {
+        let gap = PERIOD / lanes.len() as u32;
+        let step = |(index, lane)| scope.spawn(move || Lane::step_at(lane, first_step + gap * index));
         let steppers: Vec<_> = (0..).zip(&lanes).map(step).collect();
-        adapter.relay_until(&cluster, &lanes, "the warm-up", || Instant::now() >= first_step);
-        adapter.relay_until(&cluster, &lanes, "every scaler to act", || {
-            lanes.iter().all(|lane| (0..SCALERS.len()).all(|scaler| lane.first_write(scaler).is_some()))
-        });
+        while !steppers.iter().all(|stepper| stepper.is_finished()) {
+            adapter.relay(lanes.iter().map(|lane| &lane.s));
+            thread::sleep(Duration::from_millis(250));
+        }
         steppers.into_iter().map(|stepper| stepper.join().unwrap()).collect()
     });
-    report(&lanes, &steps);
-
-    lanes.iter().for_each(|lane| lane.offer(CALM));
-    let peaks = lanes.iter().filter_map(|lane| lane.watches[0].wait_for(1).into_iter().max());
-    let (peaks, needed) = (Vec::from_iter(peaks), BUSY.div_ceil(TARGET));
-    println!("gatescale went back to 1 replica in every lane, from {peaks:?}; the load needed {needed}");
-    let total =
-        |of: fn(&Load) -> &AtomicU32| -> u32 { lanes.iter().map(|lane| of(&lane.load).load(Ordering::Relaxed)).sum() };
-    println!("{} of {} requests failed", total(|load| &load.failed), total(|load| &load.sent));
+    for step in &STEPS {
+        let runs = lanes.iter().zip(stepped.iter().copied()).filter(|(lane, _)| lane.step.name == step.name);
+        report(step, &Vec::from_iter(runs));
+    }
 }
 
-fn report(lanes: &[Lane], steps: &[Instant]) {
-    println!("\n{} steps from {CALM} to {BUSY} requests a second, at a target of {TARGET}", steps.len());
-    let delays = |scaler| -> Vec<Duration> {
-        lanes.iter().zip(steps).map(|(lane, step)| lane.first_write(scaler).unwrap() - *step).collect()
-    };
-    let figures = |scaler| [0.5, 1.0].map(|share| quantile(&delays(scaler), share).as_secs_f64());
-    let [our_median, our_slowest] = figures(0);
-    for (scaler, (_, name)) in SCALERS.iter().enumerate() {
-        let [median, slowest] = figures(scaler);
-        println!(
-            "{name}: median {median:.2} s ({:.1} times ours), slowest {slowest:.2} s ({:.1} times ours)\n  {:.2?}",
-            median / our_median,
-            slowest / our_slowest,
-            delays(scaler)
-        );
+fn report(step: &Step, runs: &[(&Lane, Instant)]) {
+    let (need, enough) = ((step.to / TARGET).ceil(), enough(step.to, TARGET));
+    println!("\n{}: {} to {}, which needs {need} replicas; {enough} are enough", step.name, step.from, step.to);
+    let mut our_median = None;
+    for (index, scaler) in step.scalers.iter().enumerate() {
+        let timelines = runs.iter().map(|(lane, start)| (lane.fleets[index].timeline(), *start..*start + HORIZON));
+        let (mut delays, mut most, mut above, mut replica_seconds) = (Vec::new(), 0, 0.0, 0.0);
+        for (timeline, span) in timelines {
+            delays.extend(timeline.time_to_order(enough, span.start));
+            most = most.max(timeline.most_ordered(&span));
+            above += timeline.requests_above(CAPACITY, &span) / runs.len() as f64;
+            replica_seconds += timeline.replica_seconds(&span) / runs.len() as f64;
+        }
+        println!("{}", scaler.names().1);
+        if delays.len() == runs.len() {
+            let [median, slowest] = [0.5, 1.0].map(|share| quantile(&delays, share).as_secs_f64());
+            let multiple = median / *our_median.get_or_insert(if index == 0 { median } else { f64::NAN });
+            println!("  enough after: median {median:.2} s ({multiple:.1} times ours), slowest {slowest:.2} s");
+        } else {
+            println!("  never enough in {} of {} lanes", runs.len() - delays.len(), runs.len());
+        }
+        println!("  each lane: {delays:.2?}");
+        println!("  most replicas in any lane: {most} ({:+.0}% on the need)", (f64::from(most) / need - 1.0) * 100.0);
+        println!("  mean over {HORIZON:?}: {above:.0} requests above capacity, {replica_seconds:.0} replica-seconds");
     }
 }
