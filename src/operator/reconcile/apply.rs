@@ -26,15 +26,17 @@ const WATCH_PATIENCE_SECONDS: u32 = 5;
 pub async fn apply(pass: &mut Pass<'_>, seen: &Seen, plan: Option<&mut Plan>) -> Result<Vec<RequestError>, Pause> {
     let (Some(plan), Some(subject)) = (plan, &seen.subject) else { return Ok(Vec::new()) };
     let (target, earlier) = (&subject.target, pass.state.target.scaling.take());
-    let live_minimum = seen.view.hpa().map_or(u32::MAX, |hpa| hpa.spec.min_replicas);
+    let (live_minimum, live_maximum) =
+        seen.view.hpa().map_or((u32::MAX, u32::MAX), |hpa| (hpa.spec.min_replicas, hpa.spec.max_replicas));
     let (mut failures, mut envelope_holds) = (Vec::<RequestError>::new(), true);
     pass.state.journal.trail.note_readings(plan.envelope.floor.replicas, &plan.demand.readings);
 
     for write in &plan.writes {
         let result = match write {
             Write::Scale { from, to, cause, limited_by } => {
-                // Beyond the minimum that it still has, the HPA would undo it, again and again.
-                let to = if envelope_holds { *to } else { live_minimum.min(*to) };
+                // Beyond the minimum that it still has, the HPA would undo it, again and again. A wake happens once.
+                let most = if *from == 0 { live_maximum } else { live_minimum };
+                let to = if envelope_holds { *to } else { most.min(*to) };
                 if !envelope_holds && (to <= *from || failures.iter().any(RequestError::is_stale)) {
                     continue;
                 }
@@ -43,7 +45,7 @@ pub async fn apply(pass: &mut Pass<'_>, seen: &Seen, plan: Option<&mut Plan>) ->
                     let why = Attribution::bound(cause, limited_by.as_ref(), Evidence::Observed);
                     pass.state.journal.trail.intend(to, Attribution { metrics: plan.demand.readings.clone(), ..why });
                 }
-                scale(pass, target, *from, to, !is_due && to > live_minimum).await
+                scale(pass, target, *from, to, envelope_holds && !is_due && to > live_minimum).await
             }
             _ => writes::write(pass.context, target, write).await,
         };
