@@ -90,6 +90,11 @@ impl Trail {
         self.intent = Some((to, Box::new(why)));
     }
 
+    /// For a count that was written before the chain could be resumed.
+    pub fn keep_intent_of(&mut self, earlier: Self) {
+        self.intent = earlier.intent;
+    }
+
     pub fn observe(&mut self, observation: Observation, now: Timestamp) {
         self.decisions.retain(|decision| after(decision.seen_at, DECISION_KEPT_SECONDS) > now);
         match observation {

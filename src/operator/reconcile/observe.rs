@@ -23,7 +23,7 @@ use crate::policy::time::after;
 const STALENESS_CHECK_SECONDS: u32 = 10;
 /// With the back-off, about 6 s.
 const RECOVERY_TRIES: u32 = 6;
-const RECOVERY_RETRY_SECONDS: u32 = 30;
+const RECOVERY_RETRY_SECONDS: u32 = 10;
 
 pub struct Seen {
     pub view: View,
@@ -65,16 +65,25 @@ pub async fn observe(pass: &mut Pass<'_>) -> Result<Seen, Pause> {
 async fn resume_trail(pass: &mut Pass<'_>) -> Result<(), Pause> {
     let is_late = match pass.state.recovery {
         Recovery::Done => return Ok(()),
-        Recovery::PutOff { until } if until > pass.now() => return Ok(()),
+        Recovery::PutOff { until } if until > pass.now() => {
+            pass.wake_by([until]);
+            return Ok(());
+        }
         Recovery::PutOff { .. } => true,
         Recovery::Due => false,
     };
     match Journal::resume(&pass.context.cluster, &pass.object.meta, &mut pass.status).await {
-        Ok(journal) => (pass.state.journal, pass.state.recovery) = (journal, Recovery::Done),
+        Ok(journal) => {
+            let meanwhile = std::mem::replace(&mut pass.state.journal, journal);
+            pass.state.journal.trail.keep_intent_of(meanwhile.trail);
+            pass.state.recovery = Recovery::Done;
+        }
         Err(error) if !is_late && pass.failures < RECOVERY_TRIES => return Err(Pause::Failed(error)),
         Err(error) => {
             tracing::warn!(policy = pass.key, %error, "cannot read the records, and writes none until it can");
-            pass.state.recovery = Recovery::PutOff { until: after(pass.now(), RECOVERY_RETRY_SECONDS) };
+            let until = after(pass.now(), RECOVERY_RETRY_SECONDS);
+            pass.state.recovery = Recovery::PutOff { until };
+            pass.wake_by([until]);
         }
     }
     // Passes that went on without the trail, or panicked, have taken observations with them.
