@@ -85,6 +85,8 @@ metrics:
 - {name: inflight, pods: {metric: inflight}, dimension: inflightRequests}
 quotas: [{name: orders-db, limit: 280, reserved: 40, perReplica: 20}]",
     );
+    s.wait_bounds(1, 6);
+    s.wait_hpas_at_rest();
 
     s.set_total("inflight", 2000);
     s.wait_until("a line of history", || s.status()["history"].is_array());

@@ -61,13 +61,18 @@ impl Kind {
 pub struct Api {
     pub client: Client,
     pub runtime: Runtime,
+    /// For single calls. It drops an idle connection before the server does, after 90 s, under a request.
+    caller: Client,
 }
 
 impl Api {
     pub fn connect(config: Config) -> Self {
         let runtime = Builder::new_multi_thread().worker_threads(2).enable_all().build().expect("start a runtime");
-        let client = runtime.block_on(async { Client::try_from(config) }).expect("make a client");
-        Self { client, runtime }
+        let connect = |config| runtime.block_on(async { Client::try_from(config) }).expect("make a client");
+        let mut impatient = config.clone();
+        (impatient.read_timeout, impatient.reset_reader_on_write) = (Some(Duration::from_secs(70)), true);
+        let (client, caller) = (connect(config), connect(impatient));
+        Self { client, runtime, caller }
     }
 
     pub fn get(&self, kind: Kind, namespace: &str, name: &str) -> Result<Option<Value>, String> {
@@ -107,7 +112,7 @@ impl Api {
     }
 
     fn send(&self, request: Result<axum::http::Request<Vec<u8>>, request::Error>) -> kube::Result<String> {
-        let reply = self.client.request_text(request.map_err(kube::Error::BuildRequest)?);
+        let reply = self.caller.request_text(request.map_err(kube::Error::BuildRequest)?);
         let bounded = self.runtime.block_on(async { tokio::time::timeout(Duration::from_secs(60), reply).await });
         bounded.map_err(|elapsed| kube::Error::Service(elapsed.into()))?
     }
