@@ -1,6 +1,8 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  labels:
+    gateway.networking.k8s.io/policy: Direct
   name: gatewayscalingpolicies.gatescale.dev
 spec:
   group: gatescale.dev
@@ -496,9 +498,14 @@ spec:
                     type: integer
                 type: object
               metrics:
-                description: What to scale on. Each metric proposes a count, and the largest wins.
+                description: >-
+                  What to scale on. Each metric proposes a count, and the largest wins. Without
+                  it, schedules alone set the count.
                 items:
                   properties:
+                    activation:
+                      description: "For scaleToZero: a total up to this counts as no demand. Default: 0."
+                      x-kubernetes-preserve-unknown-fields: true
                     dimension:
                       description: Take the target from this dimension of capacity.perReplica, times targetPercent.
                       maxLength: 63
@@ -802,7 +809,7 @@ spec:
                 - Report
                 type: string
               profile:
-                description: "The gateway product. It supplies the container's name, drain behaviour and limit format. Default: Generic."
+                description: "The gateway product. It supplies the container's name, drain behaviour and limit format. Default: Generic, or for a Gateway that of its controller."
                 enum:
                 - Generic
                 - APISIX
@@ -862,7 +869,13 @@ spec:
                 description: "Go to 0 replicas when idle. Requests that arrive then are lost. Needs bounds.minReplicas: 0."
                 properties:
                   activationReplicas:
-                    description: "The count to wake to. Default: 1."
+                    description: "The count to wake to. Default: awakeReplicas."
+                    format: int32
+                    maximum: 100000
+                    minimum: 1
+                    type: integer
+                  awakeReplicas:
+                    description: "The floor while it is not at zero. Default: 1."
                     format: int32
                     maximum: 100000
                     minimum: 1
@@ -873,6 +886,9 @@ spec:
                     maximum: 604800
                     minimum: 1
                     type: integer
+                  outsideSchedules:
+                    description: "For a policy with no metric that exists without pods: sleep whenever no schedule sets a floor, whatever the load. Default: false."
+                    type: boolean
                 type: object
               schedules:
                 description: Times at which the floor, the ceiling or a hold differs.
@@ -972,18 +988,23 @@ spec:
                 description: The gateway to scale, in the policy's namespace. It cannot be changed.
                 properties:
                   apiVersion:
-                    description: "Default: apps/v1."
-                    enum:
-                    - apps/v1
+                    description: Needed for any kind but the four usual ones.
+                    maxLength: 253
+                    pattern: ^([a-z0-9][a-z0-9.-]*/)?v[a-z0-9]+$
+                    type: string
+                  group:
+                    description: The kind's API group, as the Gateway API writes references. It is never needed.
+                    maxLength: 253
                     type: string
                   kind:
-                    description: Deployment or StatefulSet.
-                    enum:
-                    - Deployment
-                    - StatefulSet
+                    description: >-
+                      Deployment, StatefulSet, Rollout (Argo), Gateway (Gateway API), or any other
+                      kind that has /scale.
+                    maxLength: 63
+                    pattern: ^[A-Za-z][A-Za-z0-9]*$
                     type: string
                   name:
-                    description: The workload's name. It need not exist yet.
+                    description: Its name. It need not exist yet.
                     maxLength: 253
                     minLength: 1
                     pattern: ^[a-z0-9][a-z0-9.-]*$
@@ -995,11 +1016,19 @@ spec:
                 x-kubernetes-validations:
                 - message: "targetRef cannot be changed: create another policy"
                   rule: self.kind == oldSelf.kind && self.name == oldSelf.name
+                - message: >-
+                    kind must be Deployment, StatefulSet, Rollout or Gateway, or come with the
+                    apiVersion of another kind that has /scale
+                  rule: >-
+                    self.kind in ['Deployment', 'StatefulSet', 'Rollout', 'Gateway'] ||
+                    has(self.apiVersion) && self.apiVersion != 'apps/v1'
             required:
             - bounds
-            - metrics
             - targetRef
             type: object
+            x-kubernetes-validations:
+            - message: metrics is required, unless schedules alone set the count
+              rule: has(self.metrics) || has(self.schedules)
           status:
             default:
               observedGeneration: -1
@@ -1007,6 +1036,73 @@ spec:
               What the operator decided, and why. The prose may change between releases;
               numbers, conditions and codes do not.
             properties:
+              ancestors:
+                description: "For a Gateway: whether the policy is accepted, as the Gateway API's tools read it."
+                items:
+                  properties:
+                    ancestorRef:
+                      description: The Gateway.
+                      properties:
+                        group:
+                          description: Its API group.
+                          type: string
+                        kind:
+                          description: Its kind.
+                          type: string
+                        name:
+                          description: Its name.
+                          type: string
+                        namespace:
+                          description: Its namespace, which is the policy's.
+                          type: string
+                      required:
+                      - group
+                      - kind
+                      - name
+                      - namespace
+                      type: object
+                    conditions:
+                      description: Accepted, with the reason Accepted, Conflicted, Invalid or TargetNotFound.
+                      items:
+                        properties:
+                          lastTransitionTime:
+                            description: When its status last changed.
+                            type: string
+                          message:
+                            description: The cause, for people.
+                            type: string
+                          observedGeneration:
+                            description: The generation of the spec that it answers.
+                            format: int64
+                            type: integer
+                          reason:
+                            description: A stable word for the cause.
+                            type: string
+                          status:
+                            description: True or False.
+                            type: string
+                          type:
+                            description: Ready, Reconciling or Stalled; for an ancestor, Accepted.
+                            type: string
+                        required:
+                        - lastTransitionTime
+                        - message
+                        - observedGeneration
+                        - reason
+                        - status
+                        - type
+                        type: object
+                      type: array
+                    controllerName:
+                      description: Who wrote this entry.
+                      type: string
+                  required:
+                  - ancestorRef
+                  - conditions
+                  - controllerName
+                  type: object
+                maxItems: 16
+                type: array
               ceiling:
                 description: The ceiling, with its reason.
                 type: string
@@ -1031,7 +1127,7 @@ spec:
                       description: True or False.
                       type: string
                     type:
-                      description: Ready, Reconciling or Stalled.
+                      description: Ready, Reconciling or Stalled; for an ancestor, Accepted.
                       type: string
                   required:
                   - lastTransitionTime
@@ -1042,6 +1138,9 @@ spec:
                   - type
                   type: object
                 type: array
+              deployment:
+                description: "For a Gateway: the Deployment that its controller made, as namespace/name."
+                type: string
               findingCodes:
                 description: The stable codes of the findings.
                 items:
@@ -1086,6 +1185,19 @@ spec:
                   What keeps the count from following the load, as gatescale explain reads it.
                   Absent if nothing does.
                 properties:
+                  absence:
+                    description: Why the target cannot be found.
+                    properties:
+                      fix:
+                        description: What to do about it.
+                        type: string
+                      message:
+                        description: What is wrong, for people.
+                        type: string
+                    required:
+                    - fix
+                    - message
+                    type: object
                   holds:
                     description: What stops metrics from moving the count.
                     items:
@@ -1207,6 +1319,9 @@ spec:
                   owner:
                     description: What is known of the target's owner.
                     properties:
+                      countChangedBy:
+                        description: "For a Gateway: the last field manager, other than an autoscaler, that was seen to change the count."
+                        type: string
                       podsRanked:
                         description: Pods may carry deletion costs that the operator set.
                         type: boolean
@@ -1379,6 +1494,9 @@ spec:
                 required:
                 - type
                 type: object
+              deployment:
+                description: "For a Gateway: the Deployment whose count changed, as namespace/name."
+                type: string
               evidence:
                 description: "Observed: the decision itself was seen. Inferred: it was worked out afterwards, and may span several changes."
                 enum:
@@ -1598,7 +1716,7 @@ spec:
                       description: True or False.
                       type: string
                     type:
-                      description: Ready, Reconciling or Stalled.
+                      description: Ready, Reconciling or Stalled; for an ancestor, Accepted.
                       type: string
                   required:
                   - lastTransitionTime

@@ -13,6 +13,14 @@ extraArgs: []
 watchNamespaces: []
 clusterAccess: false
 
+targets:
+  gateways: false
+  rollouts: false
+  keda: false
+  # - {group: apps.kruise.io, resource: clonesets}
+  others: []
+gatewayNamespaces: []
+
 # default:
 #   url: https://prometheus.monitoring:9090
 #   token: {secret: prometheus-access, key: token}

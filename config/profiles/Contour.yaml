@@ -7,6 +7,7 @@ hook: shutdown
 # The hook waits for connections to close, so a pod that has none stops at once.
 acceptDelay: {key: --check-delay, default: 0, how: "--check-delay={}s in the preStop hook of shutdown-manager"}
 drainLimit: {default: Unlimited}
+resettingController: projectcontour.io/gateway-controller
 metrics:
   enable: leave Envoy's metrics on plain HTTP and the pod's address, as they are by default
   port: 8002

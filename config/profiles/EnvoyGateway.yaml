@@ -8,7 +8,19 @@ hook: shutdown
 acceptDelay: {key: --min-drain-duration, default: 10, how: "EnvoyProxy.spec.shutdown.minDrainDuration: {}s"}
 drainLimit: {key: --drain-timeout, default: 60, how: "EnvoyProxy.spec.shutdown.drainTimeout: {}s"}
 limitIncludesDelay: true
-controller: {manager: envoy-gateway, settings: EnvoyProxy.spec.provider.kubernetes.envoyDeployment}
+controller:
+  name: gateway.envoyproxy.io/gatewayclass-controller
+  manager: envoy-gateway
+  settings: EnvoyProxy.spec.provider.kubernetes.envoyDeployment
+  parameters:
+    kind: EnvoyProxy
+    countFields: [spec.provider.kubernetes.envoyDeployment.replicas, spec.provider.kubernetes.envoyHpa]
+    mergeField: spec.mergeGateways
+    daemonSetField: spec.provider.kubernetes.envoyDaemonSet
+    spread:
+      spec: {provider: {type: Kubernetes, kubernetes: {envoyDeployment: {pod: {topologySpreadConstraints: $spread}}}}}
+    # It sets the grace period itself, to drainTimeout and 300 s.
+    drain: {spec: {shutdown: {minDrainDuration: $accepts, drainTimeout: $totals}}}
 omitReplicas: neither envoyDeployment.replicas nor envoyHpa in the EnvoyProxy
 metrics:
   enable: leave EnvoyProxy.spec.telemetry.metrics.prometheus.disable unset

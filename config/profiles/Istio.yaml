@@ -12,8 +12,19 @@ drainLimit:
   how: "terminationDrainDuration: {}s in the pod annotation proxy.istio.io/config"
 acceptsInDrain: true
 controller:
+  name: istio.io/gateway-controller
   manager: istio.io/gateway-controller
   settings: the ConfigMap of Gateway.spec.infrastructure.parametersRef
+  parameters:
+    kind: ConfigMap
+    countFields: [data.deployment.spec.replicas, data.horizontalPodAutoscaler]
+    textField: data.deployment
+    spread: {spec: {template: {spec: {topologySpreadConstraints: $spread}}}}
+    drain:
+      spec:
+        template:
+          metadata: {annotations: {proxy.istio.io/config: "terminationDrainDuration: $totals"}}
+          spec: {terminationGracePeriodSeconds: $grace}
 omitReplicas: "autoscaling.enabled: false and no replicaCount"
 metrics:
   enable: keep prometheus among the mesh's metrics providers, as it is by default

@@ -6,7 +6,20 @@ readiness: /ready on port 8082
 # The hook fails health checks and sleeps. SIGTERM then stops Envoy at once.
 drainsInHook: true
 drainLimit: {default: 0, how: "GatewayParameters.spec.kube.podTemplate.gracefulShutdown.sleepTimeSeconds: {}"}
-controller: {manager: kgateway.dev/kgateway, settings: GatewayParameters.spec.kube.podTemplate}
+controller:
+  name: kgateway.dev/kgateway
+  manager: kgateway.dev/kgateway
+  settings: GatewayParameters.spec.kube.podTemplate
+  parameters:
+    kind: GatewayParameters
+    countFields: [spec.kube.deployment.replicas, spec.kube.horizontalPodAutoscaler]
+    spread: {spec: {kube: {podTemplate: {topologySpreadConstraints: $spread}}}}
+    drain:
+      spec:
+        kube:
+          podTemplate:
+            terminationGracePeriodSeconds: $grace
+            gracefulShutdown: {enabled: true, sleepTimeSeconds: $total}
 omitReplicas: neither deployment.replicas nor horizontalPodAutoscaler in the GatewayParameters
 metrics:
   enable: set GatewayParameters.spec.kube.stats.enabled to true

@@ -10,6 +10,7 @@ acceptDelay: {key: --wait, default: 0, how: "kong quit --wait={} in the preStop 
 drainLimit: {key: --timeout, default: 10, how: "kong quit --timeout={} in the preStop hook (the chart's lifecycle value)"}
 # The chart renders either its own HPA or the field, and a null resets the count too.
 omitReplicas: remove /spec/replicas with a post-renderer
+resettingController: konghq.com/gateway-operator
 metrics:
   enable: add the prometheus plugin
   port: 8100

@@ -6,6 +6,7 @@ signs:
   - [{image: nginx-unprivileged}, {onlyBeside: nginx-prometheus-exporter}]
 # The image stops with SIGQUIT, which is graceful.
 drainLimit: {default: Unlimited, how: "worker_shutdown_timeout {}s"}
+resettingController: gateway.nginx.org/nginx-gateway-controller
 metrics:
   enable: serve stub_status, and run nginx-prometheus-exporter on it as a second container
   port: 9113

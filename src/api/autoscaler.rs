@@ -13,6 +13,7 @@ use super::metric::DescribedObject;
 use super::target::TargetKind;
 use super::{Amount, Problem, decode};
 
+pub const SCALED_OBJECT: &str = "ScaledObject";
 /// The fields that we always apply.
 pub const SPEC_FIELDS: [&str; 3] = ["spec.minReplicas", "spec.maxReplicas", "spec.metrics"];
 
@@ -21,6 +22,8 @@ pub struct Autoscaler {
     pub meta: Meta,
     pub spec: AutoscalerSpec,
     pub status: AutoscalerStatus,
+    /// It is KEDA's, and no HPA.
+    pub is_scaled_object: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -51,12 +54,8 @@ pub struct ScaleTarget {
 }
 
 impl ScaleTarget {
-    /// None for a kind that no policy scales. One that names no group, or a former one, is meant for `apps`.
-    pub fn target_kind(&self) -> Option<TargetKind> {
-        match self.api_version.split_once('/') {
-            None | Some(("extensions", _)) => TargetKind::find("apps", &self.kind),
-            Some((group, _)) => TargetKind::find(group, &self.kind),
-        }
+    pub fn key(&self) -> String {
+        TargetKind::named(&self.api_version, &self.kind).key(&self.name)
     }
 }
 
@@ -169,7 +168,17 @@ impl Autoscaler {
         status.conditions.iter_mut().filter(|c| c.r#type != "ScalingActive" && c.status != "False").for_each(|c| {
             c.message = String::new();
         });
-        Ok(Self { meta: Meta::read_child(&object.metadata, &SPEC_FIELDS), spec, status })
+        Ok(Self { meta: Meta::read_child(&object.metadata, &SPEC_FIELDS), spec, status, is_scaled_object: false })
+    }
+
+    pub fn kind(&self) -> &'static str {
+        if self.is_scaled_object { SCALED_OBJECT } else { "HorizontalPodAutoscaler" }
+    }
+
+    /// The ScaledObject that it is, or that made it.
+    pub fn scaled_object(&self) -> Option<&str> {
+        let maker = self.meta.controller.as_ref().filter(|owner| owner.kind == SCALED_OBJECT);
+        if self.is_scaled_object { Some(&self.meta.name) } else { maker.map(|owner| owner.name.as_str()) }
     }
 
     pub fn condition(&self, kind: &str) -> Option<&HpaCondition> {
@@ -185,5 +194,11 @@ impl Autoscaler {
         let behavior = self.spec.behavior.as_ref();
         let rules = behavior.and_then(|b| if upwards { b.scale_up.as_ref() } else { b.scale_down.as_ref() });
         rules.and_then(|rules| rules.stabilization_window_seconds).unwrap_or(if upwards { 0 } else { 300 })
+    }
+}
+
+impl std::fmt::Display for Autoscaler {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}", self.kind(), self.meta.name)
     }
 }

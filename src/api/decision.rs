@@ -9,6 +9,9 @@ pub struct Obstacles {
     /// What stalls the policy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stall: Option<Advice>,
+    /// Why the target cannot be found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub absence: Option<Advice>,
     /// What stops metrics from moving the count.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub holds: Vec<Hold>,

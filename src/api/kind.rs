@@ -2,15 +2,21 @@
 
 use kube::core::{ApiResource, GroupVersionKind};
 
-use super::target::{TargetKind, Traits};
+use super::autoscaler::SCALED_OBJECT;
+use super::scaled_object;
+use super::target::{GATEWAY_GROUP, KnownKind, Traits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
     Policy,
     Record,
     SharedQuota,
-    Target(TargetKind),
+    Target(KnownKind),
+    DaemonSet,
+    Gateway,
+    GatewayClass,
     Autoscaler,
+    ScaledObject,
     Budget,
     ConfigMap,
     Pod,
@@ -31,6 +37,10 @@ impl Kind {
                 [group, version, kind, plural]
             }
             Self::Autoscaler => ["autoscaling", "v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers"],
+            Self::ScaledObject => [scaled_object::GROUP, "v1alpha1", SCALED_OBJECT, "scaledobjects"],
+            Self::DaemonSet => ["apps", "v1", "DaemonSet", "daemonsets"],
+            Self::Gateway => [GATEWAY_GROUP, "v1", "Gateway", "gateways"],
+            Self::GatewayClass => [GATEWAY_GROUP, "v1", "GatewayClass", "gatewayclasses"],
             Self::Budget => ["policy", "v1", "PodDisruptionBudget", "poddisruptionbudgets"],
             Self::ConfigMap => ["", "v1", "ConfigMap", "configmaps"],
             Self::Pod => ["", "v1", "Pod", "pods"],
@@ -51,8 +61,8 @@ impl Kind {
     }
 }
 
-impl From<TargetKind> for Kind {
-    fn from(kind: TargetKind) -> Self {
+impl From<KnownKind> for Kind {
+    fn from(kind: KnownKind) -> Self {
         Self::Target(kind)
     }
 }

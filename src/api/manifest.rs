@@ -8,14 +8,14 @@ use serde::{Serialize, Serializer};
 use super::autoscaler::AutoscalerSpec;
 use super::budget::BudgetSpec;
 use super::kind::Kind;
-use super::{API_VERSION, MANAGER, POLICY_KIND, POLICY_LABEL, drop_nulls};
+use super::{API_VERSION, MANAGER, POLICY_KIND, POLICY_LABEL, POLICY_NAMESPACE_LABEL, drop_nulls};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Manifest {
     pub name: String,
     /// Empty for a target in a file that names none.
     pub namespace: String,
-    /// The policy whose label it carries.
+    /// The `mark` of the policy whose labels it carries.
     pub policy: String,
     /// That policy's uid, if the object goes with it.
     pub owner: Option<String>,
@@ -80,7 +80,8 @@ struct Owner<'a> {
 
 impl Serialize for Manifest {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (kind, name) = (self.body.kind(), self.policy.as_str());
+        let (home, name) = self.policy.split_once('/').map_or((None, &*self.policy), |(home, name)| (Some(home), name));
+        let (kind, home) = (self.body.kind(), home.map(|home| (POLICY_NAMESPACE_LABEL, home)));
         let owner = |uid| [Owner { api_version: API_VERSION, kind: POLICY_KIND, name, uid, controller: true }];
         let metadata = Metadata {
             name: &self.name,
@@ -88,7 +89,7 @@ impl Serialize for Manifest {
             uid: &self.uid,
             resource_version: &self.resource_version,
             // Ours only: the target's would get it pruned by Argo CD, or deleted by Envoy Gateway.
-            labels: [("app.kubernetes.io/managed-by", MANAGER), (POLICY_LABEL, name)].into(),
+            labels: [("app.kubernetes.io/managed-by", MANAGER), (POLICY_LABEL, name)].into_iter().chain(home).collect(),
             annotations: Some(&self.annotations).filter(|annotations| !annotations.is_empty()),
             owner_references: self.owner.as_deref().map(owner),
         };

@@ -4,8 +4,9 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta};
 use serde_json::Value;
 
+use super::serves::{Serves, is_gateway_owner};
 use super::small_map::SmallMap;
-use super::{MANAGER, POLICY_LABEL, exact};
+use super::{MANAGER, POLICY_LABEL, POLICY_NAMESPACE_LABEL, exact};
 
 pub type Labels = SmallMap<String>;
 
@@ -19,9 +20,10 @@ pub struct Meta {
     pub generation: i64,
     pub created: Option<Timestamp>,
     pub deleting: bool,
-    /// The policy whose label it carries.
+    /// The `mark` of the policy whose labels it carries.
     pub policy: Option<String>,
     pub controller: Option<Controller>,
+    pub serves: Option<Box<Serves>>,
     /// Ours only.
     annotations: Labels,
     pub managers: Vec<Manager>,
@@ -92,7 +94,10 @@ fn matches<'a>(tree: &'a Value, path: &str) -> Vec<&'a str> {
 impl Meta {
     /// Keeps who owns each of `fields`.
     pub fn read(meta: &ObjectMeta, fields: &[&'static str]) -> Self {
-        let controller = meta.owner_references.iter().flatten().find(|owner| owner.controller == Some(true));
+        let owners = || meta.owner_references.iter().flatten();
+        let controller =
+            owners().find(|owner| owner.controller == Some(true)).or_else(|| owners().find(|o| is_gateway_owner(o)));
+        let label = |key: &str| meta.labels.as_ref()?.get(key).map(String::as_str);
         let annotations = meta.annotations.iter().flatten().filter(|(key, _)| key.starts_with("gatescale.dev/"));
         let managers = meta.managed_fields.iter().flatten().filter(|m| m.subresource.as_deref() != Some("status"));
         Self {
@@ -103,7 +108,8 @@ impl Meta {
             generation: meta.generation.unwrap_or_default(),
             created: meta.creation_timestamp.as_ref().map(|time| time.0),
             deleting: meta.deletion_timestamp.is_some(),
-            policy: meta.labels.as_ref().and_then(|labels| labels.get(POLICY_LABEL)).cloned(),
+            policy: label(POLICY_LABEL).map(|name| mark(name, label(POLICY_NAMESPACE_LABEL))),
+            serves: Serves::read(meta).map(Box::new),
             controller: controller.map(|owner| Controller {
                 kind: owner.kind.clone(),
                 name: owner.name.clone(),
@@ -131,7 +137,22 @@ impl Meta {
         self.managers.iter().filter(move |manager| manager.owns(field))
     }
 
-    pub fn belongs_to(&self, policy: &str) -> bool {
-        self.policy.as_deref() == Some(policy)
+    pub fn belongs_to(&self, mark: &str) -> bool {
+        self.policy.as_deref() == Some(mark)
     }
+
+    /// The `mark` of this policy on its children in `namespace`.
+    pub fn mark_in(&self, namespace: &str) -> String {
+        mark(&self.name, Some(self.namespace.as_str()).filter(|home| *home != namespace))
+    }
+}
+
+/// How a child names its policy: `name`, or `home/name` if the policy is in another namespace.
+pub fn mark(name: &str, home: Option<&str>) -> String {
+    home.map_or(name.into(), |home| format!("{home}/{name}"))
+}
+
+/// A namespace holds no dot, so no two policies' children have one name.
+pub fn child_name(mark: &str) -> String {
+    mark.replace('/', ".")
 }

@@ -36,6 +36,8 @@ pub struct MetricSpec {
     /// The target as a percentage of the container's request. For resource only.
     #[schemars(range(min = 1, max = 10_000))]
     pub utilization: Option<u32>,
+    /// For scaleToZero: a total up to this counts as no demand. Default: 0.
+    pub activation: Option<Amount>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -10,6 +10,7 @@ pub mod crd;
 pub mod decision;
 mod declared;
 pub mod drain;
+pub mod gateway;
 pub mod kind;
 pub mod manifest;
 pub mod meta;
@@ -19,15 +20,19 @@ pub mod pod;
 pub mod policy_object;
 pub mod record;
 pub mod salvage;
+pub mod scaled_object;
 pub mod schema;
 pub mod selector;
+pub mod serves;
 pub mod shared_quota;
 pub mod signal;
 pub mod small_map;
 pub mod spec;
 pub mod status;
 pub mod stored;
+pub mod strategy;
 pub mod target;
+pub mod target_ref;
 pub mod workload;
 
 use std::borrow::Cow;
@@ -41,6 +46,8 @@ pub const POLICY_KIND: &str = "GatewayScalingPolicy";
 /// Our field manager, and the source of our Events.
 pub const MANAGER: &str = "gatescale";
 pub const POLICY_LABEL: &str = "gatescale.dev/policy";
+/// Beside `POLICY_LABEL`, on a child that lies outside its policy's namespace.
+pub const POLICY_NAMESPACE_LABEL: &str = "gatescale.dev/policy-namespace";
 pub const REVISION_ANNOTATION: &str = "gatescale.dev/revision";
 
 /// The most replicas that a policy may name.

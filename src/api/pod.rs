@@ -7,7 +7,7 @@ use kube::core::DynamicObject;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::target::TargetKind;
+use super::target::KnownKind;
 use super::workload::{Container, MESH_PROXY};
 
 pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
@@ -37,13 +37,13 @@ impl Pod {
         let meta = &object.metadata;
         let (spec, status) = (&object.data["spec"], &object.data["status"]);
         let annotation = |key: &str| meta.annotations.as_ref()?.get(key);
-        let revision = |kind: TargetKind| meta.labels.as_ref()?.get(kind.traits().revision_label);
+        let revision = |kind: KnownKind| meta.labels.as_ref()?.get(kind.traits().revision_label);
         let mut conditions = status["conditions"].as_array().into_iter().flatten();
         Self {
             name: meta.name.clone().unwrap_or_default(),
             uid: meta.uid.clone().unwrap_or_default(),
             created: meta.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default(),
-            revision: TargetKind::ALL.into_iter().find_map(revision).cloned().unwrap_or_default(),
+            revision: KnownKind::ALL.into_iter().rev().find_map(revision).cloned().unwrap_or_default(),
             node: spec["nodeName"].as_str().map(Into::into),
             ip: status["podIP"].as_str().and_then(|ip| ip.parse().ok()),
             ready: conditions.any(|condition: &Value| condition["type"] == "Ready" && condition["status"] == "True"),

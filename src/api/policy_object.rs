@@ -5,13 +5,16 @@ use std::sync::Arc;
 use kube::core::DynamicObject;
 
 use super::meta::Meta;
-use super::spec::TargetKind;
 use super::status::PolicyStatus;
 use super::stored::SpecText;
+use super::target::TargetKind;
+use super::target_ref::TargetRef;
 use super::{REVISION_ANNOTATION, decode};
 
 /// Held only with `scaleToZero`, so that deleting the policy cannot leave its gateway at zero.
 pub const WAKE_FINALIZER: &str = "gatescale.dev/wake";
+/// Held only for children in another namespace, which no owner reference can reach.
+pub const CHILDREN_FINALIZER: &str = "gatescale.dev/children";
 pub const SPEC_FIELD: &str = "spec";
 pub const ANNOTATION_FIELD: &str = "metadata.annotations.*";
 
@@ -29,8 +32,12 @@ pub struct PolicyObject {
 }
 
 impl PolicyObject {
-    pub fn has_finalizer(&self) -> bool {
-        self.finalizers.iter().any(|finalizer| finalizer == WAKE_FINALIZER)
+    pub fn has_finalizer(&self, name: &str) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == name)
+    }
+
+    pub fn made(&self, child: &Meta) -> bool {
+        child.belongs_to(&self.meta.mark_in(&child.namespace))
     }
 
     /// It has never been in force, and will not be until it is edited.
@@ -41,14 +48,14 @@ impl PolicyObject {
     pub fn read(object: &DynamicObject) -> Self {
         let spec = &object.data["spec"];
         let (status, unreadable) = PolicyStatus::read(&object.data["status"]);
-        let json = spec.to_string();
+        let (json, target) = (spec.to_string(), decode::<TargetRef>(spec["targetRef"].clone()).unwrap_or_default());
         // Of the annotations, only the revision's owner matters.
         let has_revision = object.metadata.annotations.iter().any(|all| all.contains_key(REVISION_ANNOTATION));
         let fields: &[_] = if has_revision { &[SPEC_FIELD, ANNOTATION_FIELD] } else { &[SPEC_FIELD] };
         Self {
             meta: Meta::read(&object.metadata, fields),
-            target_kind: decode(spec["targetRef"]["kind"].clone()).unwrap_or_default(),
-            target_name: spec["targetRef"]["name"].as_str().unwrap_or_default().into(),
+            target_kind: target.target_kind(),
+            target_name: target.name,
             observes_only: spec["mode"] == "Observe",
             finalizers: object.metadata.finalizers.clone().unwrap_or_default(),
             spec: status.stored.spec.clone().filter(|stored| **stored == json).unwrap_or_else(|| json.into()),

@@ -48,6 +48,9 @@ pub struct RecordSpec {
     pub evidence: Evidence,
     /// The policy that was in force.
     pub policy: PolicyVersion,
+    /// For a Gateway: the Deployment whose count changed, as namespace/name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deployment: Option<String>,
     /// The metrics behind the decision.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]

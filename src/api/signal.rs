@@ -104,9 +104,15 @@ pub struct ScaleToZeroSpec {
     /// How long demand must be known to be zero. Default: 600.
     #[schemars(range(min = 1, max = 604_800))]
     pub idle_seconds: Option<u32>,
-    /// The count to wake to. Default: 1.
+    /// The count to wake to. Default: awakeReplicas.
     #[schemars(range(min = 1, max = MAX_REPLICAS))]
     pub activation_replicas: Option<u32>,
+    /// The floor while it is not at zero. Default: 1.
+    #[schemars(range(min = 1, max = MAX_REPLICAS))]
+    pub awake_replicas: Option<u32>,
+    /// For a policy with no metric that exists without pods: sleep whenever no schedule sets a floor, whatever the
+    /// load. Default: false.
+    pub outside_schedules: Option<bool>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -12,10 +12,11 @@ use super::drain::DrainSpec;
 use super::metric::MetricSpec;
 use super::signal::{FallbackSpec, GuardrailSpec, ScaleToZeroSpec};
 use super::status::PolicyStatus;
-pub use super::target::TargetKind;
+use super::target_ref::TargetRef;
 use super::{Amount, MAX_REPLICAS, NAME_PATTERN};
 
 pub const MAX_METRICS: usize = 16;
+pub const MAX_SCHEDULES: usize = 64;
 
 pub type Amounts = BTreeMap<String, Amount>;
 
@@ -28,6 +29,7 @@ pub type Amounts = BTreeMap<String, Amount>;
     plural = "gatewayscalingpolicies",
     shortname = "gsp",
     category = "gatescale",
+    label("gateway.networking.k8s.io/policy", "Direct"),
     namespaced,
     status = "PolicyStatus",
     doc = "Derives an API gateway's HPA, disruption budget, spread and drain settings from its tested capacity.",
@@ -40,10 +42,15 @@ pub type Amounts = BTreeMap<String, Amount>;
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "has(self.metrics) || has(self.schedules)",
+    "message": "metrics is required, unless schedules alone set the count",
+}]))]
 pub struct PolicySpec {
     /// The gateway to scale, in the policy's namespace. It cannot be changed.
     pub target_ref: TargetRef,
-    /// The gateway product. It supplies the container's name, drain behaviour and limit format. Default: Generic.
+    /// The gateway product. It supplies the container's name, drain behaviour and limit format. Default: Generic,
+    /// or for a Gateway that of its controller.
     pub profile: Option<ProfileName>,
     /// The gateway's container. Needed only where the pod has several and the profile does not tell.
     #[schemars(length(min = 1, max = 63))]
@@ -60,13 +67,14 @@ pub struct PolicySpec {
     pub capacity: Option<CapacitySpec>,
     /// The least and the most replicas.
     pub bounds: BoundsSpec,
-    /// What to scale on. Each metric proposes a count, and the largest wins.
+    /// What to scale on. Each metric proposes a count, and the largest wins. Without it, schedules alone set the
+    /// count.
     #[schemars(length(min = 1, max = MAX_METRICS), extend("x-kubernetes-list-type" = "atomic"))]
-    pub metrics: Vec<MetricSpec>,
+    pub metrics: Option<Vec<MetricSpec>>,
     /// How fast the count may change, as in an HPA. It also paces a floor or ceiling that comes down.
     pub behavior: Option<BehaviorSpec>,
     /// Times at which the floor, the ceiling or a hold differs.
-    #[schemars(length(max = 64))]
+    #[schemars(length(max = MAX_SCHEDULES))]
     pub schedules: Option<Vec<ScheduleSpec>>,
     /// Things that replicas use up and cannot create, such as database connections. Each is a ceiling.
     #[schemars(length(max = 16))]
@@ -86,23 +94,6 @@ pub struct PolicySpec {
     pub drain: Option<DrainSpec>,
     /// Publish per-replica limits in the gateway's own format, as the ConfigMap <policy>-limits.
     pub load_shedding: Option<LoadSheddingSpec>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "self.kind == oldSelf.kind && self.name == oldSelf.name",
-    "message": "targetRef cannot be changed: create another policy",
-}]))]
-pub struct TargetRef {
-    /// Default: apps/v1.
-    #[schemars(extend("enum" = ["apps/v1"]))]
-    pub api_version: Option<String>,
-    /// Deployment or StatefulSet.
-    pub kind: TargetKind,
-    /// The workload's name. It need not exist yet.
-    #[schemars(length(min = 1, max = 253), pattern("^[a-z0-9][a-z0-9.-]*$"))]
-    pub name: String,
 }
 
 /// The names come from the table of profiles, which `crd` is given.

@@ -17,6 +17,13 @@ pub struct PolicyStatus {
     pub observed_generation: i64,
     /// Ready, and Reconciling or Stalled while they are true.
     pub conditions: Vec<Condition>,
+    /// For a Gateway: whether the policy is accepted, as the Gateway API's tools read it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16))]
+    pub ancestors: Vec<Ancestor>,
+    /// For a Gateway: the Deployment that its controller made, as namespace/name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deployment: Option<String>,
     /// The target's replica count.
     pub replicas: Option<u32>,
     /// The floor in force.
@@ -52,7 +59,7 @@ pub struct PolicyStatus {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
-    /// Ready, Reconciling or Stalled.
+    /// Ready, Reconciling or Stalled; for an ancestor, Accepted.
     #[serde(rename = "type")]
     pub kind: String,
     /// True or False.
@@ -66,6 +73,29 @@ pub struct Condition {
     /// When its status last changed.
     #[schemars(with = "String")]
     pub last_transition_time: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Ancestor {
+    /// The Gateway.
+    pub ancestor_ref: AncestorRef,
+    /// Who wrote this entry.
+    pub controller_name: String,
+    /// Accepted, with the reason Accepted, Conflicted, Invalid or TargetNotFound.
+    pub conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AncestorRef {
+    /// Its API group.
+    pub group: String,
+    /// Its kind.
+    pub kind: String,
+    /// Its namespace, which is the policy's.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
 }
 
 impl PolicyStatus {

@@ -154,4 +154,6 @@ pub struct OwnerNotes {
     pub replicas_deployed_by: Option<String>,
     /// Pods may carry deletion costs that the operator set.
     pub pods_ranked: Option<bool>,
+    /// For a Gateway: the last field manager, other than an autoscaler, that was seen to change the count.
+    pub count_changed_by: Option<String>,
 }

@@ -1,12 +1,16 @@
 //! A target, resolved to one value: what to scale, its pods, their template, and how they are replaced.
 
-use kube::core::DynamicObject;
+use std::sync::Arc;
+
+use kube::core::{ApiResource, DynamicObject};
 use serde::{Deserialize, Serialize};
 
 use super::declared::Declared;
+use super::kind::Kind;
 use super::meta::{Labels, Meta};
 use super::selector::PodSelector;
-use super::target::{Rollout, TargetKind};
+use super::strategy::Rollout;
+use super::target::{KnownKind, TargetKind};
 use super::{Amount, Problem, decode};
 
 pub const REPLICAS_FIELD: &str = "spec.replicas";
@@ -22,10 +26,16 @@ pub const DEFAULT_GRACE_SECONDS: u32 = 30;
 pub struct Workload {
     pub meta: Meta,
     pub kind: TargetKind,
+    /// Where a kind that we do not know is served.
+    pub resource: Option<Arc<ApiResource>>,
     pub replicas: u32,
+    /// False for a custom resource whose controller has yet to fill the count in.
+    pub states_count: bool,
     pub declared: Declared,
+    /// Empty if its pods are not known.
     pub selector: PodSelector,
     pub rollout: Rollout,
+    pub template: Authorship,
     pub pod_labels: Labels,
     /// The pod annotations that configure a gateway's proxy.
     pub proxy_config: Option<String>,
@@ -33,6 +43,19 @@ pub struct Workload {
     pub native_sidecar: Option<bool>,
     pub pod: PodSpec,
     pub status: WorkloadStatus,
+}
+
+/// Whose the pod template is.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Authorship {
+    /// The workload's, and ours to add to.
+    #[default]
+    Own,
+    /// Any change starts a release. It lies in the Deployment that is named, if one is.
+    Released(Option<Box<str>>),
+    /// A Gateway's controller writes it. This is the controller's name, if the GatewayClass can be read.
+    Generated(Option<Box<str>>),
+    Unknown,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -159,17 +182,26 @@ struct Wire {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct WireSpec {
     replicas: Option<u32>,
-    selector: PodSelector,
-    template: Template,
+    selector: Option<PodSelector>,
+    template: Option<Template>,
+    workload_ref: Option<Lender>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Template {
     #[serde(default)]
     metadata: TemplateMeta,
     spec: PodSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Lender {
+    kind: String,
+    name: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -180,25 +212,96 @@ struct TemplateMeta {
 }
 
 impl Workload {
-    pub fn read(kind: TargetKind, object: DynamicObject) -> Result<Self, Problem> {
+    pub fn read(kind: KnownKind, object: DynamicObject) -> Result<Self, Problem> {
         let fields = [REPLICAS_FIELD, TEMPLATE_FIELD, GRACE_FIELD, HOOK_FIELD, SPREAD_FIELD];
         let (meta, declared) = (Meta::read(&object.metadata, &fields), Declared::read(&object));
         let rollout = kind.rollout(&object.data["spec"])?;
+        // Under blue-green, only these pods serve.
+        let serving: Option<u32> = decode(object.data["status"]["HPAReplicas"].clone()).unwrap_or_default();
         let Wire { spec, status } = decode(object.data)?;
+        let lender = spec.workload_ref.filter(|_| kind.traits().releases);
+        for (field, is_there) in [("selector", spec.selector.is_some()), ("template", spec.template.is_some())] {
+            if !is_there && lender.is_none() {
+                return Err(Problem::new("spec", format!("missing field `{field}`")));
+            }
+        }
+        let authorship = match lender {
+            Some(lender) if lender.kind == "Deployment" => Authorship::Released(Some(lender.name.into())),
+            Some(_) => Authorship::Unknown,
+            None if kind.traits().releases => Authorship::Released(None),
+            None => Authorship::Own,
+        };
+        let Template { metadata, spec: pod } = spec.template.unwrap_or_default();
         Ok(Self {
             meta,
-            kind,
+            kind: TargetKind::Known(kind),
+            resource: None,
             replicas: spec.replicas.unwrap_or(1),
+            states_count: spec.replicas.is_some(),
             declared,
-            selector: spec.selector,
+            selector: spec.selector.unwrap_or_default(),
             rollout,
-            pod_labels: spec.template.metadata.labels,
-            proxy_config: spec.template.metadata.annotations.get("proxy.istio.io/config").cloned(),
-            native_sidecar: (spec.template.metadata.annotations.get("sidecar.istio.io/nativeSidecar"))
-                .map(|value| value != "false"),
-            pod: spec.template.spec,
-            status,
+            template: authorship,
+            pod_labels: metadata.labels,
+            proxy_config: metadata.annotations.get("proxy.istio.io/config").cloned(),
+            native_sidecar: metadata.annotations.get("sidecar.istio.io/nativeSidecar").map(|value| value != "false"),
+            pod,
+            status: WorkloadStatus { replicas: serving.unwrap_or(status.replicas), ..status },
         })
+    }
+
+    /// From the `/scale` of an object whose own spec means nothing to us.
+    pub fn of_scale(kind: TargetKind, meta: Meta, resource: Arc<ApiResource>, scale: &DynamicObject) -> Self {
+        let count = |part: &str| decode(scale.data[part]["replicas"].clone()).unwrap_or(0);
+        let selector = scale.data["status"]["selector"].as_str().and_then(PodSelector::from_text).unwrap_or_default();
+        Self {
+            meta,
+            resource: Some(resource),
+            replicas: count("spec"),
+            states_count: true,
+            pod_labels: selector.match_labels.clone(),
+            selector,
+            // It does not say how many are Ready.
+            status: WorkloadStatus { replicas: count("status"), ready_replicas: count("status") },
+            ..Self::unseen(kind, "")
+        }
+    }
+
+    /// One of which only the kind and the name are known.
+    pub fn unseen(kind: TargetKind, name: &str) -> Self {
+        let mut meta = Meta::default();
+        meta.name = name.into();
+        Self { meta, rollout: kind.usual_rollout(), kind, template: Authorship::Unknown, ..Self::default() }
+    }
+
+    /// The Deployment whose template it borrows.
+    pub fn lender(&self) -> Option<&str> {
+        if let Authorship::Released(lender) = &self.template { lender.as_deref() } else { None }
+    }
+
+    pub fn borrowing(&self, lender: &Self) -> Self {
+        let Self { pod_labels, proxy_config, native_sidecar, pod, selector, .. } = lender.clone();
+        let selector = if self.selector.is_empty() { selector } else { self.selector.clone() };
+        Self { pod_labels, proxy_config, native_sidecar, pod, selector, ..self.clone() }
+    }
+
+    /// Whether it stands for a Gateway.
+    pub fn is_generated(&self) -> bool {
+        matches!(self.template, Authorship::Generated(_))
+    }
+
+    /// As `namespace/name`, if it stands for a Gateway.
+    pub fn generated_name(&self) -> Option<String> {
+        self.is_generated().then(|| format!("{}/{}", self.meta.namespace, self.meta.name))
+    }
+
+    pub fn key(&self) -> String {
+        self.kind.key(&self.meta.name)
+    }
+
+    pub fn api_resource(&self) -> ApiResource {
+        let known = || Kind::Target(self.kind.known().unwrap_or(KnownKind::Deployment)).resource();
+        self.resource.as_deref().cloned().unwrap_or_else(known)
     }
 
     /// As a request takes it.

@@ -9,6 +9,7 @@ use crate::api::decision::{Advice, HoldKind};
 use crate::api::record::{MetricReading, Reason, ReasonKind};
 use crate::api::status::PolicyStatus;
 use crate::api::workload::Workload;
+use crate::plan::Code;
 use crate::plan::envelope::Reasons;
 use crate::plan::objects::autoscaler::unreadable;
 use crate::policy::amount::parse;
@@ -35,6 +36,8 @@ pub struct Troubles {
     pub unready: Vec<String>,
     /// The metrics API's own words.
     pub metric_error: Option<String>,
+    /// Why a Gateway's Deployment cannot be read.
+    pub out_of_sight: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -54,7 +57,7 @@ fn answer(code: &'static str, message: impl Into<String>, fix: impl Into<String>
 pub fn answers(situation: &Situation, now: Timestamp) -> Vec<Answer> {
     let mut answers = about_policy(situation);
     let Some(target) = situation.target else {
-        answers.push(answer("TargetNotFound", "the target does not exist", "create it, in the policy's namespace"));
+        answers.extend(without_target(situation));
         return answers;
     };
     if target.replicas == 0 && situation.scales_to_zero {
@@ -84,6 +87,22 @@ pub fn answers(situation: &Situation, now: Timestamp) -> Vec<Answer> {
     answers
 }
 
+fn without_target(Situation { status, troubles, .. }: &Situation) -> Vec<Answer> {
+    if let Some(refusal) = &troubles.out_of_sight {
+        let (floor, ceiling) = (status.floor.as_deref().unwrap_or("none"), status.ceiling.as_deref().unwrap_or("none"));
+        let message =
+            format!("the floor is {floor}, and the ceiling {ceiling}; its HPA and pods are out of sight: {refusal}");
+        let sight = answer("TargetOutOfSight", message, "for more, ask someone who may read that namespace");
+        return unknown_to_operator(status).chain(silent_pods(status)).chain(held(status)).chain([sight]).collect();
+    }
+    let absence = status.obstacles.as_ref().and_then(|obstacles| obstacles.absence.as_ref());
+    match absence {
+        Some(Advice { message, fix }) => vec![answer("TargetNotFound", message, fix)],
+        None if status.condition("Stalled").is_some_and(|stalled| stalled.reason != "InvalidSpec") => Vec::new(),
+        None => vec![answer("TargetNotFound", "the target does not exist", "create it, in the policy's namespace")],
+    }
+}
+
 fn about_policy(situation: &Situation) -> Vec<Answer> {
     let Situation { generation, status, .. } = situation;
     let mut answers = Vec::new();
@@ -102,7 +121,8 @@ fn about_policy(situation: &Situation) -> Vec<Answer> {
             _ => {
                 let stall = status.obstacles.as_ref().and_then(|obstacles| obstacles.stall.as_ref());
                 let fix = stall.map_or("", |stall| &stall.fix);
-                answer("RivalAutoscaler", &stalled.message, fix)
+                let is_rivalry = Code::ALL.iter().any(|code| code.is_rivalry() && code.to_string() == stalled.reason);
+                answer(if is_rivalry { "RivalAutoscaler" } else { "TargetNotScalable" }, &stalled.message, fix)
             }
         });
     }
@@ -332,7 +352,17 @@ mod tests {
         let (generation, observes_only, hpa) = (1, false, None);
         report(
             status,
-            Outcome { generation, observes_only, replicas: Some(3), plan, hpa, findings, failure: None },
+            Outcome {
+                gateway: None,
+                deployment: None,
+                generation,
+                observes_only,
+                replicas: Some(3),
+                plan,
+                hpa,
+                findings,
+                failure: None,
+            },
             now,
         );
         edit(status);

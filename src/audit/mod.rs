@@ -53,7 +53,8 @@ pub struct Change {
 }
 
 impl Change {
-    pub fn record(&self, policy: &PolicyVersion) -> RecordSpec {
+    /// `deployment` is given for a Gateway.
+    pub fn record(&self, policy: &PolicyVersion, deployment: Option<String>) -> RecordSpec {
         RecordSpec {
             time: self.time,
             from: self.from,
@@ -62,6 +63,7 @@ impl Change {
             limited_by: self.why.limited_by.clone(),
             evidence: self.why.evidence,
             policy: policy.clone(),
+            deployment,
             metrics: self.why.metrics.clone(),
             message: format!("{}; generation {}", self.message(), policy.generation),
         }

@@ -7,7 +7,7 @@ use crate::api::autoscaler::Autoscaler;
 use crate::api::decision::{Advice, Hold, Obstacles};
 use crate::api::pod::Pod;
 use crate::api::record::RecordSpec;
-use crate::api::status::{Condition, PolicyStatus};
+use crate::api::status::{Ancestor, AncestorRef, Condition, PolicyStatus};
 use crate::audit::history_line;
 use crate::plan::contributors::count;
 use crate::plan::{Code, Finding, Plan, Severity};
@@ -16,8 +16,13 @@ use crate::policy::quota::Supply;
 use crate::policy::time::{after, whole_seconds};
 
 pub const HISTORY_LENGTH: usize = 20;
+/// Our name among the Gateway API's controllers.
+const CONTROLLER: &str = "gatescale.dev/operator";
 
 pub struct Outcome<'a> {
+    /// The Gateway that the policy names, if it names one.
+    pub gateway: Option<AncestorRef>,
+    pub deployment: Option<String>,
     pub generation: i64,
     pub observes_only: bool,
     pub replicas: Option<u32>,
@@ -36,9 +41,13 @@ impl Outcome<'_> {
         self.plan.filter(|plan| plan.in_force || self.observes_only)
     }
 
+    fn absence(&self) -> Option<&Finding> {
+        self.findings.iter().find(|finding| matches!(finding.code, Code::TargetNotFound | Code::TargetUnreadable))
+    }
+
     fn stall(&self) -> Option<&Finding> {
         // A rival is what a policy that only observes is there to look at.
-        let stalls = |code: Code| code.stalls() && (!self.observes_only || code == Code::InvalidSpec);
+        let stalls = |code: Code| code.stalls() && !(self.observes_only && code.is_rivalry());
         self.findings.iter().find(|finding| stalls(finding.code))
     }
 }
@@ -46,7 +55,7 @@ impl Outcome<'_> {
 /// Brings `status` up to date, and gives the Events that the change deserves.
 pub fn report(status: &mut PolicyStatus, mut outcome: Outcome, now: Timestamp) -> Vec<Event> {
     let before = status.clone();
-    status.replicas = outcome.replicas;
+    (status.replicas, status.deployment) = (outcome.replicas, outcome.deployment.take());
     outcome.findings.sort_by_key(|finding| finding.code);
     set_envelope(status, outcome.shown_plan());
     status.obstacles = Some(obstacles(&outcome)).filter(|found| *found != Obstacles::default()).map(Box::new);
@@ -79,6 +88,7 @@ fn obstacles(outcome: &Outcome) -> Obstacles {
     let demand = || outcome.plan.iter().map(|plan| &plan.demand);
     Obstacles {
         stall: outcome.stall().cloned().map(advice),
+        absence: outcome.absence().cloned().map(advice),
         holds: holds(outcome.shown_plan()).cloned().collect(),
         unknown_metrics: demand().flat_map(|demand| demand.unknown_metrics()).map(advice).collect(),
         partial_metrics: demand().flat_map(|demand| demand.partial_metrics()).map(advice).collect(),
@@ -104,7 +114,7 @@ fn set_stabilization(status: &mut PolicyStatus, hpa: Option<&Autoscaler>, now: T
 }
 
 fn conclude(status: &mut PolicyStatus, outcome: Outcome, now: Timestamp) {
-    let missing = outcome.findings.iter().find(|finding| finding.code == Code::TargetNotFound);
+    let missing = outcome.absence();
     let state = match (outcome.stall(), missing, outcome.failure.clone()) {
         (Some(finding), ..) => (Some("Stalled"), finding.code.to_string(), finding.message.clone()),
         (_, Some(finding), _) => (Some("Reconciling"), finding.code.to_string(), finding.message.clone()),
@@ -112,6 +122,17 @@ fn conclude(status: &mut PolicyStatus, outcome: Outcome, now: Timestamp) {
         _ if outcome.observes_only => (None, "Observing".into(), "the policy is valid, and changes nothing".into()),
         _ => (None, "Enforced".into(), "the HPA holds the floor and the ceiling".into()),
     };
+    let acceptance = match outcome.stall().or(missing).map(|finding| finding.code) {
+        None => "Accepted",
+        Some(Code::TargetNotFound | Code::TargetUnreadable) => "TargetNotFound",
+        Some(code) if code.is_rivalry() || code == Code::CountReset => "Conflicted",
+        Some(_) => "Invalid",
+    };
+    let accepted = Condition::new("Accepted", acceptance == "Accepted", acceptance, &state.2, outcome.generation, now);
+    let accepted = accepted.since(status.ancestors.first().map_or(&[], |ancestor| &ancestor.conditions));
+    let ancestor =
+        |ancestor_ref| Ancestor { ancestor_ref, controller_name: CONTROLLER.into(), conditions: vec![accepted] };
+    status.ancestors = outcome.gateway.clone().map(ancestor).into_iter().collect();
     status.conditions = conditions(&status.conditions, state, outcome.generation, now);
     status.observed_generation = outcome.generation;
     status.findings = outcome.findings.iter().map(|finding| printable(&finding.to_string())).collect();
@@ -127,19 +148,28 @@ pub fn conditions(
     now: Timestamp,
 ) -> Vec<Condition> {
     let (abnormal, reason, message) = state;
-    let condition = |kind: &str, holds: bool| {
-        let value = if holds { "True" } else { "False" };
-        let unchanged = old.iter().find(|old| old.kind == kind && old.status == value);
-        Condition {
-            kind: kind.into(),
-            status: value.into(),
-            reason: reason.clone(),
-            message: printable(&message),
-            observed_generation: generation,
-            last_transition_time: unchanged.map_or(whole_seconds(now), |old| old.last_transition_time),
-        }
-    };
+    let condition =
+        |kind: &str, holds: bool| Condition::new(kind, holds, &reason, &message, generation, now).since(old);
     [condition("Ready", abnormal.is_none())].into_iter().chain(abnormal.map(|kind| condition(kind, true))).collect()
+}
+
+impl Condition {
+    fn new(kind: &str, holds: bool, reason: &str, message: &str, generation: i64, now: Timestamp) -> Self {
+        Self {
+            kind: kind.into(),
+            status: if holds { "True" } else { "False" }.into(),
+            reason: reason.into(),
+            message: printable(message),
+            observed_generation: generation,
+            last_transition_time: whole_seconds(now),
+        }
+    }
+
+    /// With the time of its like among `old`.
+    fn since(self, old: &[Self]) -> Self {
+        let unchanged = old.iter().find(|old| (&old.kind, &old.status) == (&self.kind, &self.status));
+        Self { last_transition_time: unchanged.unwrap_or(&self).last_transition_time, ..self }
+    }
 }
 
 /// What has changed between two statuses that deserves an Event.

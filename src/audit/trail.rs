@@ -37,6 +37,8 @@ pub struct Trail {
     end: Option<Cursor>,
     /// Where the chain starts, for a target that has just been seen for the first time.
     origin: Option<Box<Cursor>>,
+    /// The target has been observed, and not only remembered.
+    has_met: bool,
     pods: WorkloadStatus,
     hpa: Option<Arc<Autoscaler>>,
     background: Background,
@@ -72,6 +74,10 @@ impl Trail {
 
     pub fn take_origin(&mut self) -> Option<Cursor> {
         self.origin.take().map(|origin| *origin)
+    }
+
+    pub fn follows(&self, target: &Workload) -> bool {
+        self.has_met && self.end.as_ref().is_some_and(|end| end.target_uid == target.meta.uid)
     }
 
     pub fn has_seen(&self, target: &Workload) -> bool {
@@ -113,7 +119,7 @@ impl Trail {
         let [listed_at, _] = &mut self.listed_at;
         *listed_at = listed.then_some(now).or(*listed_at);
         let (uid, generation, to) = (&target.meta.uid, target.meta.generation, target.replicas);
-        self.pods = target.status.clone();
+        (self.pods, self.has_met) = (target.status.clone(), true);
         let seen = Cursor {
             sequence: 0,
             target_uid: uid.clone(),
@@ -158,7 +164,9 @@ impl Trail {
         }
         let from = std::mem::replace(end, seen).replicas;
         // The scale subresource takes the field from every other owner; a plain write may share it.
-        let writer = target.meta.owners(REPLICAS_FIELD).max_by_key(|manager| (manager.through_scale, manager.time));
+        let owners =
+            target.meta.managers.iter().filter(|manager| manager.through_scale || manager.owns(REPLICAS_FIELD));
+        let writer = owners.max_by_key(|manager| (manager.through_scale, manager.time));
         let witnessed = one_write && !listed;
         let why = if one_write {
             self.by_writer(writer, from, to, if listed { Evidence::Inferred } else { Evidence::Observed })

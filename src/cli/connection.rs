@@ -22,6 +22,7 @@ pub struct Flags {
     kubeconfig: Option<PathBuf>,
 }
 
+#[derive(Clone)]
 pub struct Connection {
     pub cluster: Cluster,
     pub namespace: String,

@@ -32,11 +32,13 @@ pub fn run(args: &Args, flags: &connection::Flags) -> Outcome {
     for (name, namespace) in &inventory.namespaces {
         for placed @ targets::Placed { document, item: policy } in &namespace.policies {
             policies += 1;
+            for (finding, concerned, path) in inventory.faulty_parameters(name, policy) {
+                problems.push(format!("{}: {finding}", concerned.place_of(&path)));
+            }
             let Some(plan) = inventory.plan(name, policy, now) else {
-                let message = format!(
-                    "{} {} is not among the files for this namespace; add it with -f",
-                    policy.target_kind, policy.target_name
-                );
+                let (lacking, fix) = inventory.lack(name, policy);
+                let absent = format!("{lacking} is not among the files for this namespace; {fix}");
+                let message = namespace.stall(policy).map_or(absent, ToString::to_string);
                 problems.push(targets::describe(document, &Problem::new("spec.targetRef", message)));
                 continue;
             };

@@ -50,6 +50,9 @@ pub struct Args {
     /// How often to ask Prometheus and the metrics APIs
     #[arg(long, default_value = "2s", value_parser = duration, value_name = "DURATION")]
     query_interval: Duration,
+    /// A namespace in which a Gateway controller keeps its Deployments, such as envoy-gateway-system. May be repeated
+    #[arg(long, value_delimiter = ',', value_parser = connection::name, value_name = "NAMESPACE")]
+    gateway_namespace: Vec<String>,
     /// Do not watch DownstreamQuotas, which needs a ClusterRole
     #[arg(long)]
     no_shared_quotas: bool,
@@ -148,6 +151,7 @@ pub async fn run(args: Args, flags: &connection::Flags) -> Outcome {
         cluster,
         Settings {
             namespaces: flags.namespace.clone(),
+            gateway_namespaces: args.gateway_namespace,
             retention,
             signals,
             shares_quotas: !args.no_shared_quotas,

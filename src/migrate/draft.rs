@@ -6,7 +6,8 @@ use rust_decimal::prelude::ToPrimitive;
 use serde_json::{Value, json};
 
 use crate::api::schema::{brief, suggestion};
-use crate::api::spec::{MAX_METRICS, TargetKind};
+use crate::api::spec::{MAX_METRICS, MAX_SCHEDULES};
+use crate::api::target::TargetKind;
 use crate::api::{API_VERSION, Amount, POLICY_KIND, Problem, drop_nulls};
 use crate::policy::{Policy, amount};
 
@@ -14,18 +15,20 @@ const LONGEST_NAME: usize = 63;
 
 #[derive(Clone)]
 pub struct Target {
-    pub kind: &'static str,
+    pub kind: String,
     pub name: String,
 }
 
 impl Target {
     pub fn parse(text: &str) -> Result<Self, String> {
         let (kind, name) = text.split_once('/').unwrap_or(("deployment", text));
-        let known = TargetKind::ALL.map(TargetKind::traits);
-        let is_meant = |names: [&str; 2]| names.iter().any(|name| name.eq_ignore_ascii_case(kind));
-        let Some(kind) = known.iter().find(|known| is_meant([known.kind, known.short_name])).map(|known| known.kind)
-        else {
-            return Err(format!("the kind must be {}", known.map(|known| known.kind.to_lowercase()).join(" or ")));
+        let is_meant = |usual: &TargetKind| {
+            let short_name = usual.known().map(|known| known.traits().short_name);
+            [usual.name()].into_iter().chain(short_name).any(|name| name.eq_ignore_ascii_case(kind))
+        };
+        let Some(kind) = TargetKind::usual().find(is_meant).map(|usual| usual.to_string()) else {
+            let names: Vec<_> = TargetKind::usual().map(|usual| usual.name().to_lowercase()).collect();
+            return Err(format!("the kind must be {}", names.join(" or ")));
         };
         check_name(name).map(|()| Self { kind, name: name.into() })
     }
@@ -47,6 +50,8 @@ pub enum Remark {
     Needs,
     Differs,
     Lost,
+    /// Of the switch to the policy.
+    Step(u32),
 }
 
 #[derive(Debug)]
@@ -59,9 +64,10 @@ pub struct Note {
 impl std::fmt::Display for Note {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let label = match self.remark {
-            Remark::Needs => "needs",
-            Remark::Differs => "differs",
-            Remark::Lost => "not carried over",
+            Remark::Needs => "needs".into(),
+            Remark::Differs => "differs".into(),
+            Remark::Lost => "not carried over".into(),
+            Remark::Step(number) => format!("step {number}"),
         };
         write!(f, "{label}: {}: {}", self.path, self.message)
     }
@@ -76,6 +82,7 @@ pub struct Draft {
     asked: BTreeSet<String>,
     spec: Value,
     metrics: Vec<Value>,
+    schedules: Vec<Value>,
     /// A path in the policy, and the path in the input that it came from.
     origins: Vec<(String, String)>,
     notes: Vec<Note>,
@@ -109,12 +116,17 @@ impl Draft {
     /// The paths of the entries in the input's list of metrics.
     pub fn metric_paths(&mut self, list: &str) -> Vec<String> {
         self.trace("metrics", list);
+        self.entries(list, MAX_METRICS, "metrics")
+    }
+
+    /// The paths of the entries in a list of the input.
+    pub fn entries(&mut self, list: &str, most: usize, what: &str) -> Vec<String> {
         match self.field(list).map(|value| (value.as_array().map(Vec::len), value)) {
-            Some((Some(count @ ..=MAX_METRICS), _)) => return (0..count).map(|i| format!("{list}[{i}]")).collect(),
+            Some((Some(count), _)) if count <= most => return (0..count).map(|i| format!("{list}[{i}]")).collect(),
             None | Some((_, Value::Null)) => {}
             Some(_) => {
                 self.take(list);
-                self.refuse(list, format!("must be a list of at most {MAX_METRICS} metrics"));
+                self.refuse(list, format!("must be a list of at most {most} {what}"));
             }
         }
         Vec::new()
@@ -145,18 +157,27 @@ impl Draft {
     }
 
     /// Adds a metric named like `wish`, and says what must serve it. `origins` pairs its fields with the input's.
-    pub fn add_metric(&mut self, from: &str, wish: &str, mut metric: Value, origins: &[(&str, &str)], needs: &str) {
-        let words = wish.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-        let stem: String = words.collect::<Vec<_>>().join("-").chars().take(LONGEST_NAME - 3).collect();
-        let stem = if stem.is_empty() { "metric".into() } else { stem };
-        let mut names = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}-{number}")));
-        let name = names.find(|name| self.metrics.iter().all(|other| other["name"] != *name)).unwrap_or_default();
-        let to = format!("metrics[{}]", self.metrics.len());
-        self.trace(&to, from);
-        origins.iter().for_each(|(ours, theirs)| self.trace(&format!("{to}.{ours}"), &format!("{from}.{theirs}")));
+    pub fn add_metric(&mut self, from: &str, wish: &str, metric: Value, origins: &[(&str, &str)], needs: &str) {
+        let name = free_name(&self.metrics, wish);
         self.note(Remark::Needs, from, format!("metric {name} reads {needs}"));
-        metric.as_object_mut().map(|fields| fields.insert("name".into(), name.into()));
+        let metric = self.entry(&format!("metrics[{}]", self.metrics.len()), from, name, metric, origins);
         self.metrics.push(metric);
+    }
+
+    pub fn add_schedule(&mut self, from: &str, wish: &str, schedule: Value, origins: &[(&str, &str)]) {
+        // One more than a policy may have is enough to have it refused.
+        if self.schedules.len() <= MAX_SCHEDULES {
+            let (to, name) = (format!("schedules[{}]", self.schedules.len()), free_name(&self.schedules, wish));
+            let schedule = self.entry(&to, from, name, schedule, origins);
+            self.schedules.push(schedule);
+        }
+    }
+
+    fn entry(&mut self, to: &str, from: &str, name: String, mut entry: Value, origins: &[(&str, &str)]) -> Value {
+        self.trace(to, from);
+        origins.iter().for_each(|(ours, theirs)| self.trace(&format!("{to}.{ours}"), &format!("{from}.{theirs}")));
+        entry.as_object_mut().map(|fields| fields.insert("name".into(), name.into()));
+        entry
     }
 
     pub fn has_metric(&self, sources: &[&str]) -> bool {
@@ -192,7 +213,12 @@ impl Draft {
     pub fn finish(mut self, default_namespace: Option<&str>) -> (Result<Value, Vec<Problem>>, Vec<Note>) {
         let unread = self.unread.take();
         self.report_unread(&unread, "");
-        self.set("metrics", self.metrics.clone().into());
+        if !self.schedules.is_empty() {
+            self.set("schedules", self.schedules.clone().into());
+        }
+        if !self.metrics.is_empty() || self.schedules.is_empty() {
+            self.set("metrics", self.metrics.clone().into());
+        }
         drop_nulls(&mut self.spec);
         if self.problems.is_empty() {
             let problems = Policy::read(&self.name, self.spec.clone()).err().unwrap_or_default();
@@ -232,6 +258,20 @@ impl Draft {
             }
         }
     }
+}
+
+/// KEDA writes its numbers as text. A whole one becomes a number, and anything else stays as it is.
+pub fn number(value: Value) -> Value {
+    value.as_str().and_then(|text| text.trim().parse::<u64>().ok()).map_or(value, Value::from)
+}
+
+/// One like `wish` that none of `entries` has.
+fn free_name(entries: &[Value], wish: &str) -> String {
+    let words = wish.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let stem: String = words.collect::<Vec<_>>().join("-").chars().take(LONGEST_NAME - 3).collect();
+    let stem = if stem.is_empty() { "metric".into() } else { stem };
+    let mut names = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}-{number}")));
+    names.find(|name| entries.iter().all(|other| other["name"] != *name)).unwrap_or_default()
 }
 
 fn counts(field: &str) -> bool {

@@ -4,8 +4,8 @@ use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 use serde_json::{Value, json};
 
+use super::common::{CUSTOM_API, EXTERNAL_API, RESOURCE_API, default_rules};
 use super::draft::{Draft, Remark, Target};
-use super::hpa::{CUSTOM_API, EXTERNAL_API, RESOURCE_API, default_rules};
 use crate::api::Amount;
 use crate::api::schema::{brief, suggestion};
 use crate::policy::amount;
@@ -20,7 +20,7 @@ pub fn recognizes(document: &Value) -> bool {
 
 pub fn convert(input: Value, target: Option<&Target>) -> Draft {
     let mut draft = Draft::new(input);
-    let (kind, name) = target.map_or(("Deployment", PLACEHOLDER), |target| (target.kind, &target.name));
+    let (kind, name) = target.map_or(("Deployment", PLACEHOLDER), |target| (target.kind.as_str(), &target.name));
     if target.is_none() {
         let message = format!("a scaler names no workload, so the policy scales Deployment {PLACEHOLDER}");
         draft.note(Remark::Needs, "--target", message);

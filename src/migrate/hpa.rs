@@ -2,29 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::draft::{Draft, Remark, Target, check_name};
+use super::common::{self, CUSTOM_API, Containers, EXTERNAL_API, RESOURCE_API};
+use super::draft::{Draft, Remark, Target};
 use crate::api::schema::brief;
 
-pub const RESOURCE_API: &str = "the resource metrics API (metrics-server)";
-pub const CUSTOM_API: &str = "the custom metrics API";
-pub const EXTERNAL_API: &str = "the external metrics API";
-
-/// Written by the cluster, so nothing that the user chose.
-const BOOKKEEPING: [&str; 6] =
-    ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"];
 const V1_PREFIX: &str = "autoscaling.alpha.kubernetes.io/";
 
 pub fn recognizes(document: &Value) -> bool {
     document["kind"] == "HorizontalPodAutoscaler"
-}
-
-/// The HPA's default window and rate limits. A policy's own are slower, so these are written out.
-pub fn default_rules() -> [(&'static str, u32, Value); 2] {
-    let limit = |unit, value| json!({"type": unit, "value": value, "periodSeconds": 15});
-    [
-        ("scaleUp", 0, json!([limit("Pods", 4), limit("Percent", 100)])),
-        ("scaleDown", 300, json!([limit("Percent", 100)])),
-    ]
 }
 
 pub fn convert(input: Value, target: Option<&Target>) -> Draft {
@@ -38,7 +23,7 @@ pub fn convert(input: Value, target: Option<&Target>) -> Draft {
         _ => return draft.give_up("apiVersion", format!("must be autoscaling/v1 or v2, not {}", brief(&version))),
     }
     metadata(&mut draft);
-    target_ref(&mut draft, target);
+    common::target_ref(&mut draft, target, Value::Null);
     draft.carry("spec.maxReplicas", "bounds.maxReplicas", Value::Null);
     if draft.carry("spec.minReplicas", "bounds.minReplicas", 1) == 0 {
         draft.set("scaleToZero", json!({"idleSeconds": 600, "activationReplicas": 1}));
@@ -46,7 +31,7 @@ pub fn convert(input: Value, target: Option<&Target>) -> Draft {
         let message = "0 becomes scaleToZero, which waits until the external and object metrics have been 0 for 600 s";
         draft.note(Remark::Differs, "spec.minReplicas", message);
     }
-    behavior(&mut draft);
+    common::behavior(&mut draft, "spec.behavior");
     if !has_behavior {
         let message = "without it an HPA runs an older algorithm, which can scale up on a past peak and grows to at \
             most max(2 x replicas, 4) in a step; the policy has the HPA's default behavior, which can also add 4 pods";
@@ -62,65 +47,18 @@ pub fn convert(input: Value, target: Option<&Target>) -> Draft {
 }
 
 fn metadata(draft: &mut Draft) {
-    let unneeded = BOOKKEEPING.iter().map(|field| format!("metadata.{field}")).chain(["kind".into(), "status".into()]);
-    unneeded.for_each(|path| _ = draft.take(&path));
-    draft.name = draft.take("metadata.name").as_str().unwrap_or_default().into();
-    if let Err(message) = check_name(&draft.name) {
-        draft.refuse("metadata.name", message);
-    }
-    draft.namespace = draft.take("metadata.namespace");
-    if !draft.namespace.is_null() && !draft.namespace.is_string() {
-        draft.refuse("metadata.namespace", "must be text (put it in quotes)");
-    }
+    let mut annotations = common::identity(draft, "turn off autoscaling in the owner, which would make this HPA again");
     let message =
         "while this HPA exists, the policy stalls: delete it, or take it out of Git and set spec.adoptExisting";
     draft.note(Remark::Needs, "metadata.name", message);
-    draft.lose("metadata.labels", "the policy's HPA has gatescale's labels only");
-    draft.lose("metadata.ownerReferences", "turn off autoscaling in the owner, which would make this HPA again");
-    for key in draft.take("metadata.annotations").as_object().into_iter().flat_map(serde_json::Map::keys) {
-        let path = format!("metadata.annotations[{key}]");
-        match key.strip_prefix(V1_PREFIX) {
-            Some("conditions" | "current-metrics") => {}
-            Some("metrics" | "behavior") => {
-                draft
-                    .refuse(&path, "holds settings that v1 cannot show; import kubectl get hpa.v2.autoscaling -o yaml");
-            }
-            _ if key == "kubectl.kubernetes.io/last-applied-configuration" => {}
-            _ => draft.note(Remark::Lost, &path, "the policy's HPA has gatescale's annotations only"),
+    for part in ["conditions", "current-metrics", "metrics", "behavior"] {
+        let key = format!("{V1_PREFIX}{part}");
+        if annotations.remove(&key).is_some() && ["metrics", "behavior"].contains(&part) {
+            let message = "holds settings that v1 cannot show; import kubectl get hpa.v2.autoscaling -o yaml";
+            draft.refuse(&format!("metadata.annotations[{key}]"), message);
         }
     }
-}
-
-fn target_ref(draft: &mut Draft, target: Option<&Target>) {
-    if let Some(Target { kind, name }) = target {
-        draft.take("spec.scaleTargetRef");
-        draft.set("targetRef", json!({"kind": kind, "name": name}));
-        return draft.note(Remark::Differs, "spec.scaleTargetRef", format!("--target makes it {kind} {name}"));
-    }
-    draft.carry("spec.scaleTargetRef.kind", "targetRef.kind", Value::Null);
-    draft.carry("spec.scaleTargetRef.name", "targetRef.name", Value::Null);
-    let path = "spec.scaleTargetRef.apiVersion";
-    let version = draft.take(path);
-    // Other groups have kinds of the same names.
-    if version
-        .as_str()
-        .and_then(|version| version.split_once('/'))
-        .is_some_and(|(group, _)| !["apps", "extensions"].contains(&group))
-    {
-        draft.refuse(path, format!("a policy scales a Deployment or StatefulSet of apps/v1, not {}", brief(&version)));
-    }
-}
-
-fn behavior(draft: &mut Draft) {
-    for (direction, window, policies) in default_rules() {
-        let defaults =
-            [("stabilizationWindowSeconds", json!(window)), ("selectPolicy", json!("Max")), ("policies", policies)];
-        for (field, default) in defaults {
-            let to = format!("behavior.{direction}.{field}");
-            draft.carry(&format!("spec.{to}"), &to, default);
-        }
-        draft.lose(&format!("spec.behavior.{direction}.tolerance"), "the cluster's own applies, 10% by default");
-    }
+    common::lose_annotations(draft, &annotations);
 }
 
 /// Without a target, the API server fills in 80%.
@@ -129,13 +67,7 @@ fn cpu_only(draft: &mut Draft, path: &str) {
     let metric = json!({"resource": {"name": "cpu"}, "utilization": percent});
     draft.add_metric(path, "cpu", metric, &[], RESOURCE_API);
     draft.trace("metrics[0].utilization", path);
-    note_pod_wide(draft, path);
-}
-
-fn note_pod_wide(draft: &mut Draft, path: &str) {
-    let message = "Resource counts the whole pod, and becomes ContainerResource, which counts the gateway's container; \
-        that is the same in a pod with one container, and a pod with more needs spec.container or spec.profile";
-    draft.note(Remark::Differs, path, message);
+    Containers::default().admit(draft, path, &format!("{path}.container"), Value::Null);
 }
 
 fn metrics(draft: &mut Draft) {
@@ -144,27 +76,18 @@ fn metrics(draft: &mut Draft) {
         draft.take("spec.metrics");
         return cpu_only(draft, "spec.metrics");
     }
-    let (mut container, mut has_pod_wide) = (Value::Null, false);
+    let mut containers = Containers::default();
     for path in &paths {
         let kind = draft.take(&format!("{path}.type"));
-        has_pod_wide |= kind == "Resource";
-        metric(draft, path, &kind, &mut container);
+        metric(draft, path, &kind, &mut containers);
     }
-    if has_pod_wide && !container.is_null() {
-        let message = format!(
-            "a policy reads one container, so the Resource metrics now count only {}; if that is not the gateway, \
-            change spec.container, and remove its metrics",
-            brief(&container)
-        );
-        draft.note(Remark::Differs, "spec.metrics", message);
-    }
-    draft.set("container", container);
+    containers.settle(draft, "spec.metrics");
     if !draft.has_metric(&["resource", "pods", "external", "object"]) {
         draft.refuse("spec.metrics", "no metric can be carried over");
     }
 }
 
-fn metric(draft: &mut Draft, path: &str, kind: &Value, container: &mut Value) {
+fn metric(draft: &mut Draft, path: &str, kind: &Value, containers: &mut Containers) {
     let (theirs, ours, api) = match kind.as_str() {
         Some("Resource") => ("resource", "resource", RESOURCE_API),
         Some("ContainerResource") => ("containerResource", "resource", RESOURCE_API),
@@ -183,18 +106,13 @@ fn metric(draft: &mut Draft, path: &str, kind: &Value, container: &mut Value) {
         draft.take(&from);
         return;
     };
-    if theirs == "containerResource" {
+    if ours == "resource" {
         let origin = format!("{from}.container");
-        let named = draft.take(&origin);
-        if named.is_null() {
+        let named = if theirs == "resource" { Value::Null } else { draft.take(&origin) };
+        if named.is_null() && theirs != "resource" {
             draft.refuse(&origin, "is required");
-        } else if container.is_null() {
-            draft.trace("container", &origin);
-            *container = named;
-        } else if *container != named {
-            let why =
-                format!("a policy reads one container, {}, so {} no longer counts", brief(container), brief(&named));
-            return draft.lose(path, &why);
+        } else if !containers.admit(draft, path, &origin, named) {
+            return;
         }
     }
     let mut take = |field: &str| draft.take(&format!("{from}.{field}"));
@@ -220,9 +138,6 @@ fn metric(draft: &mut Draft, path: &str, kind: &Value, container: &mut Value) {
         &origins,
         api,
     );
-    if theirs == "resource" {
-        note_pod_wide(draft, &from);
-    }
 }
 
 /// The policy's field, the HPA's field, and the value.

@@ -7,6 +7,7 @@ use kube::core::DynamicObject;
 use tokio::sync::Notify;
 
 use super::cache::Cache;
+use super::cache::demands::{Supply, Watched};
 use super::cache::pods::group_key;
 use super::cache::store::Source;
 use super::clock::Clock;
@@ -14,7 +15,6 @@ use super::cluster::{Cluster, RequestError};
 use super::counters::Counters;
 use super::queue::Queue;
 use super::queue::turn::Key;
-use crate::api::kind::Kind;
 use crate::api::pod::Pod;
 use crate::api::selector::PodSelector;
 use crate::signals::Pods;
@@ -26,6 +26,8 @@ pub struct Context {
     pub counters: Counters,
     /// Tells the pod watches that are at rest of a new group.
     pub pods_wanted: Notify,
+    /// Tells of a kind that is asked for and not yet watched.
+    pub kinds_wanted: Notify,
     cache: Mutex<Cache>,
 }
 
@@ -42,8 +44,8 @@ pub struct PodReader {
 
 impl Context {
     pub fn new(cluster: Cluster, clock: Clock, queue: Queue, cache: Cache) -> Self {
-        let (counters, pods_wanted) = (Counters::default(), Notify::new());
-        Self { cluster, clock, queue, counters, pods_wanted, cache: Mutex::new(cache) }
+        let (counters, pods_wanted, kinds_wanted) = Default::default();
+        Self { cluster, clock, queue, counters, pods_wanted, kinds_wanted, cache: Mutex::new(cache) }
     }
 
     pub fn cache(&self) -> MutexGuard<'_, Cache> {
@@ -51,12 +53,25 @@ impl Context {
     }
 
     /// Caches an object, and queues those that it concerns.
-    pub fn absorb(&self, kind: Kind, object: DynamicObject, source: Source) {
-        let (namespace, name) = (object.namespace(), object.name_any());
-        match self.cache().put(kind, object, source, self.clock.now()) {
+    pub fn absorb(&self, kind: impl Into<Watched>, object: DynamicObject, source: Source) {
+        let (kind, namespace, name) = (kind.into(), object.namespace(), object.name_any());
+        match self.cache().put(&kind, object, source, self.clock.now()) {
             Ok(keys) => self.queue.add(keys),
-            Err(problem) => tracing::warn!(%kind, namespace, name, %problem, "cannot read an object"),
+            Err(problem) => {
+                tracing::warn!(kind = kind.names().kind, namespace, name, %problem, "cannot read an object")
+            }
         }
+    }
+
+    /// Has a kind watched for `namespace`, or for the cluster. Policies are queued when the answer changes.
+    pub fn ask_for(&self, kind: impl Into<Watched>, namespace: Option<&str>) -> Supply {
+        let mut cache = self.cache();
+        let scope = namespace.and_then(|namespace| cache.gates.scope(namespace)).unwrap_or_default().into();
+        let supply = cache.demands.ask((kind.into(), scope), self.clock.now());
+        if supply == Supply::Loading {
+            self.kinds_wanted.notify_waiters();
+        }
+        supply
     }
 
     /// `reader` is queued whenever these pods change.

@@ -1,5 +1,6 @@
 //! The operator at work: its watches, and who takes each key's turn.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -20,6 +21,8 @@ use crate::signals::{self, Signals};
 pub struct Scope {
     /// Empty for all.
     pub namespaces: Vec<String>,
+    /// Where Gateways' controllers keep their Deployments.
+    pub gateway_namespaces: Vec<String>,
     pub shares_quotas: bool,
 }
 
@@ -44,9 +47,13 @@ impl Operator {
         scopes.sort();
         scopes.dedup();
         let namespaced = scopes.iter().flat_map(|scope| Cache::kinds().map(|kind| (kind, scope.clone())));
+        let abroad: BTreeSet<String> = scope.gateway_namespaces.into_iter().collect();
+        let unwatched = abroad.iter().filter(|there| !scopes.iter().any(|scope| scope.is_empty() || scope == *there));
+        let visited = unwatched.flat_map(|there| Cache::GATEWAY_KINDS.map(|kind| (kind, there.clone())));
         let watches: Vec<_> =
-            namespaced.chain(scope.shares_quotas.then(|| (Kind::SharedQuota, String::new()))).collect();
+            namespaced.chain(visited).chain(scope.shares_quotas.then(|| (Kind::SharedQuota, String::new()))).collect();
         let (mut cache, (queue, runner)) = (Cache::default(), Queue::new());
+        cache.objects.gateway_namespaces = abroad.into_iter().collect();
         watches.iter().for_each(|(kind, scope)| cache.gates.expect(*kind, scope));
 
         let signals = Signals::start(signals, cluster.client())?;
@@ -75,8 +82,12 @@ impl Operator {
             let (context, of_pods) = (self.context.clone(), scope.clone());
             tasks.keep(format!("Pod watch {scope}"), move || watches::pods::run(context.clone(), of_pods.clone()));
             let context = self.context.clone();
-            tasks.keep(format!("pruning {scope}"), move || prune::run(context.clone(), scope.clone(), retention));
+            if self.context.cache().gates.serves_policies_of(&scope) {
+                tasks.keep(format!("pruning {scope}"), move || prune::run(context.clone(), scope.clone(), retention));
+            }
         }
+        let context = self.context.clone();
+        tasks.keep("optional watches".into(), move || watches::optional::run(context.clone()));
         runner.run(self.clone(), self.context.counters.clone()).await;
     }
 }

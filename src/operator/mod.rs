@@ -40,6 +40,7 @@ const HANDOVER_PATIENCE: Duration = Duration::from_secs(3);
 pub struct Settings {
     /// Empty for all.
     pub namespaces: Vec<String>,
+    pub gateway_namespaces: Vec<String>,
     pub retention: Retention,
     pub signals: signals::Settings,
     pub shares_quotas: bool,
@@ -51,7 +52,11 @@ pub struct Settings {
 /// Runs until SIGTERM or SIGINT, or until the Lease is lost. It may die at any moment: every write is safe to repeat.
 pub async fn run(cluster: Cluster, settings: Settings) -> std::io::Result<()> {
     let (mut terminate, permit) = (signal(SignalKind::terminate())?, Permit::default());
-    let scope = Scope { namespaces: settings.namespaces, shares_quotas: settings.shares_quotas };
+    let scope = Scope {
+        namespaces: settings.namespaces,
+        gateway_namespaces: settings.gateway_namespaces,
+        shares_quotas: settings.shares_quotas,
+    };
     let (operator, runner) =
         Operator::new(cluster.with_permit(permit.clone()), Clock::default(), scope, settings.signals)?;
     // These two cannot start again, so the process ends with either.
@@ -98,7 +103,7 @@ pub async fn run(cluster: Cluster, settings: Settings) -> std::io::Result<()> {
 async fn run_on(client: kube::Client, clock: Clock, namespaces: Vec<String>) {
     let (second, day) = (Duration::from_secs(1), Duration::from_secs(86_400));
     let signals = signals::Settings { servers: Default::default(), scrape_interval: second, query_interval: second };
-    let scope = Scope { namespaces, shares_quotas: true };
+    let scope = Scope { namespaces, gateway_namespaces: Vec::new(), shares_quotas: true };
     let (operator, runner) = Operator::new(Cluster::new(client), clock, scope, signals).unwrap();
     operator.lead(runner, Retention { max_age: 90 * day, max_count: 2000, interval: day }).await;
 }

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::api::autoscaler::Autoscaler;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum Severity {
     Info,
@@ -28,13 +30,13 @@ macro_rules! codes {
 
 codes! {
     Error: InvalidSpec, TargetNotFound, TargetClaimed, HpaConflict, AdoptionContested, NameTaken, PdbBlocksEviction,
-        MultiplePdbs, WriteRefused;
+        MultiplePdbs, WriteRefused, TargetUnreadable, TargetNotScalable, TargetShared, TargetAmbiguous, CountReset;
     Warning: FloorAboveCeiling, QuotaExceeded, TargetAtZero, MetricUnavailable, MeasuredWithDiffers, Flapping,
         RecordsNotWritten, TemplateLacks, TemplateFieldOwned, TemplateReverted, HookTooShort, SleepCapped,
         DrainLimitTooShort, NoReadinessProbe, WeakReadinessProbe, MissingResourceRequest, ReplicasInGit,
         TargetHasController, LimitNotExpressible, ZonesUnknown, GuardrailHasNoData, InvalidOverride, ScalesToZero,
         QuotaNotFound, RolloutUnsafe, BodyLimitBuffers, SidecarExitsEarly, HpaFrozen, PodsSilent, NoFallback,
-        InflightLags, MinimumDoesNotFit, StateUnreadable, OverrideTooLong;
+        InflightLags, MinimumDoesNotFit, StateUnreadable, OverrideTooLong, FeatureUnavailable;
     Info: ExistingPdb, DrainLimitUnknown, HookWaitUnknown, WouldChange, NoHpaMetric;
 
     // Only `check` gives these.
@@ -47,7 +49,14 @@ codes! {
 impl Code {
     /// Only an edit can mend it.
     pub fn stalls(self) -> bool {
-        matches!(self, Self::InvalidSpec | Self::TargetClaimed | Self::HpaConflict | Self::AdoptionContested)
+        use Code::{CountReset, InvalidSpec, TargetAmbiguous, TargetNotScalable, TargetShared};
+        self.is_rivalry()
+            || matches!(self, InvalidSpec | TargetNotScalable | TargetShared | TargetAmbiguous | CountReset)
+    }
+
+    /// Something else scales the target.
+    pub fn is_rivalry(self) -> bool {
+        matches!(self, Self::TargetClaimed | Self::HpaConflict | Self::AdoptionContested)
     }
 
     pub fn finding(self, message: impl Into<String>, fix: impl Into<String>) -> Finding {
@@ -83,7 +92,16 @@ pub enum Object {
     Policy,
     Target,
     Autoscaler(String),
+    /// A ScaledObject.
+    Keda(String),
     Budget(String),
+}
+
+impl Object {
+    pub fn of(autoscaler: &Autoscaler) -> Self {
+        let name = autoscaler.meta.name.clone();
+        if autoscaler.is_scaled_object { Self::Keda(name) } else { Self::Autoscaler(name) }
+    }
 }
 
 impl Finding {

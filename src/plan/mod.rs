@@ -10,6 +10,7 @@ mod finding;
 pub mod findings;
 mod memory;
 pub mod objects;
+pub mod resolve;
 pub mod shares;
 mod snapshot;
 #[cfg(test)]
@@ -21,21 +22,23 @@ use jiff::Timestamp;
 
 pub use self::decision::{Decision, decide};
 pub use self::finding::{Code, Finding, Object, Severity};
-use self::findings::review;
 pub use self::findings::state::unreadable_state;
+use self::findings::{features, review};
 pub use self::memory::{Memory, Timers};
-use self::objects::{autoscaler, budget, limits, ranks, template};
+use self::objects::{autoscaler, budget, limits, parameters, ranks, template};
 pub use self::snapshot::{Past, Snapshot};
 pub use self::verdict::Plan;
 pub use self::write::Write;
 use crate::api::kind::Kind;
 use crate::api::status::OwnerNotes;
+use crate::api::workload::Workload;
 use crate::policy::Policy;
 use crate::policy::probe::Probe;
 
-pub fn needs_pods(policy: &Policy, notes: &OwnerNotes) -> bool {
+pub fn needs_pods(policy: &Policy, target: &Workload, notes: &OwnerNotes) -> bool {
     let scrapes = policy.probes().iter().any(|(_, probe)| matches!(probe, Probe::Scrape(_)));
-    scrapes || contributors::limits::count_pods(policy) || needs_zones(policy) || notes.pods_ranked == Some(true)
+    let ranks = needs_zones(policy) || notes.pods_ranked == Some(true);
+    !target.selector.is_empty() && (scrapes || contributors::limits::count_pods(policy) || ranks)
 }
 
 pub fn needs_zones(policy: &Policy) -> bool {
@@ -43,9 +46,10 @@ pub fn needs_zones(policy: &Policy) -> bool {
 }
 
 pub fn plan(policy: &Policy, snapshot: &Snapshot, now: Timestamp) -> Plan {
-    let claim = autoscaler::claim(policy, snapshot);
+    let reset = parameters::count_reset(policy, snapshot.target, &snapshot.notes);
+    let claim = reset.clone().map_or_else(|| autoscaler::claim(policy, snapshot), Err);
     let in_force = claim.is_ok() && !policy.observes_only;
-    let ours = claim.as_ref().ok().and_then(|claim| claim.live).filter(|hpa| hpa.meta.belongs_to(&policy.name));
+    let ours = claim.as_ref().ok().and_then(|claim| claim.live).filter(|hpa| policy.made(&hpa.meta));
     let Decision { contributors, envelope, demand, scale, findings, timers, memory } =
         decide(policy, snapshot, ours, in_force, now);
     let notes = snapshot.notes.clone();
@@ -77,6 +81,10 @@ pub fn plan(policy: &Policy, snapshot: &Snapshot, now: Timestamp) -> Plan {
         plan.only_observe();
     } else if !in_force {
         plan.writes.clear();
+        // An HPA that stayed would go on with the fight.
+        let fighters = snapshot.autoscalers.iter().filter(|hpa| reset.is_some() && policy.made(&hpa.meta));
+        let removals = fighters.map(|hpa| Write::delete(Kind::Autoscaler, &hpa.meta));
+        plan.writes.extend(removals.filter(|_| !policy.observes_only));
     }
     plan.findings.sort_by_key(|finding| finding.code);
     plan
@@ -92,12 +100,12 @@ impl Plan {
         self.findings.extend(review::at_zero(policy, target));
         self.findings.extend(review::risks(policy));
         self.findings.extend(review::person(snapshot, now));
-        self.findings.extend(review::controller(policy.profile, target));
-        self.findings.extend(review::replicas_in_git(
-            policy.profile,
-            target,
-            self.notes.replicas_deployed_by.as_deref(),
-        ));
+        self.findings.extend(features::unavailable(policy, target));
+        if !target.is_generated() {
+            let deployer = self.notes.replicas_deployed_by.as_deref();
+            self.findings.extend(review::controller(policy.profile, target));
+            self.findings.extend(review::replicas_in_git(policy.profile, target, deployer));
+        }
         if let Some(gateway) = policy.gateway(target) {
             self.findings.extend(review::untested(policy, gateway));
             self.findings.extend(review::container(policy.profile, gateway));

@@ -24,7 +24,7 @@ pub struct Snapshot<'a> {
     pub policy_uid: Option<&'a str>,
     /// An older policy with the same target.
     pub senior_policy: Option<&'a str>,
-    /// At least those that scale the target, and any that has the policy's name.
+    /// At least those that scale the target, ScaledObjects too, and any HPA that has the name of the policy's own.
     pub autoscalers: &'a [&'a Autoscaler],
     /// At least those that cover the target, and any that has the policy's name or label.
     pub budgets: &'a [&'a Budget],

@@ -8,7 +8,6 @@ use crate::api::meta::Meta;
 use crate::api::patch::{MergePatch, TemplatePatch};
 use crate::api::record::Reason;
 use crate::api::status::OwnerNotes;
-use crate::api::target::TargetKind;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Write {
@@ -72,7 +71,7 @@ pub enum Product {
     Child(Box<Manifest>),
     Target {
         api_version: String,
-        kind: TargetKind,
+        kind: String,
         #[serde(flatten)]
         patch: Box<TemplatePatch>,
     },

@@ -1,15 +1,11 @@
 //! The part of validation that needs the target.
 
 use super::Policy;
+use super::gateways::proxy;
 use super::metric::{Source, Target};
-use super::profile::Profile;
-use super::quota::{Quota, Share, Supply};
+use super::quota::{Quota, Share, Supply, max_surge};
 use crate::api::Problem;
-use crate::api::workload::{Container, Workload};
-
-pub fn max_surge(target: &Workload) -> Share {
-    target.rollout.max_surge.as_ref().and_then(Share::read).unwrap_or(Share::Pods(0))
-}
+use crate::api::workload::{Authorship, Container, Workload};
 
 /// Kubernetes rounds a percentage down, and takes 1 where a rollout could not move otherwise.
 pub fn most_unavailable(target: &Workload) -> u32 {
@@ -18,16 +14,8 @@ pub fn most_unavailable(target: &Workload) -> u32 {
         Some(Share::Pods(pods)) => pods,
         None => 0,
     };
-    let cannot_surge = target.rollout.max_surge.is_some() && max_surge(target).of(target.replicas) == 0;
+    let cannot_surge = target.rollout.max_surge.is_some() && max_surge(&target.rollout).of(target.replicas) == 0;
     pods.max(cannot_surge.into())
-}
-
-/// The container that the profile names, or the only one. Never simply the first: Kong's is its controller.
-pub fn proxy<'a>(profile: &Profile, target: &'a Workload) -> Option<&'a Container> {
-    match target.pod.containers.as_slice() {
-        [only] => Some(only),
-        _ => target.container(profile.container.as_ref()?),
-    }
 }
 
 impl Policy {
@@ -56,12 +44,17 @@ impl Policy {
             || self.capacity.tested_image.is_some()
             || !self.capacity.tested_requests.is_empty()
             || self.metrics.iter().any(|metric| matches!(metric.source, Source::Resource(_)));
-        if gateway.is_none() && needs_container {
+        if gateway.is_none() && needs_container && target.template != Authorship::Unknown {
             let names: Vec<&str> = target.pod.containers.iter().map(|container| container.name.as_str()).collect();
             let message = format!("must name the gateway among the containers of {target}: {}", names.join(", "));
             problems.push(Problem::new("spec.container", message));
         }
         for (index, metric) in self.metrics.iter().enumerate() {
+            if self.home.is_some() && matches!(metric.source, Source::Object(_)) {
+                let message =
+                    format!("would describe an object of namespace {}, where the HPA is", target.meta.namespace);
+                problems.push(Problem::new(format!("spec.metrics[{index}].object"), message));
+            }
             if let (Source::Resource(resource), Target::Utilization(_), Some(gateway)) =
                 (&metric.source, metric.target, gateway)
                 && gateway.resources.request(resource).is_none()
@@ -71,7 +64,7 @@ impl Policy {
             }
         }
         for (index, quota) in self.quotas.iter().enumerate() {
-            if let Err(message) = quota.holds(self.bounds.min, max_surge(target)) {
+            if let Err(message) = quota.holds(self.bounds.min, &target.rollout) {
                 problems.push(Problem::new(format!("spec.quotas[{index}].limit"), message));
             }
         }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::Policy;
 use super::probe::Scrape;
 use crate::api::Problem;
-use crate::api::spec::TargetKind;
+use crate::api::target::KnownKind;
 use crate::api::workload::Workload;
 
 pub fn at(time: &str) -> Timestamp {
@@ -58,7 +58,7 @@ pub fn deployment_with(metadata: &str, replicas: u32, pod: &str) -> Workload {
          spec: {{replicas: {replicas}, selector: {{matchLabels: {{app: gateway}}}},\n  \
          template: {{metadata: {{labels: {{app: gateway}}}}, spec: {{{pod}}}}}}}"
     );
-    Workload::read(TargetKind::Deployment, yaml(&manifest)).unwrap()
+    Workload::read(KnownKind::Deployment, yaml(&manifest)).unwrap()
 }
 
 pub const PLAIN_POD: &str =

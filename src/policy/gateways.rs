@@ -1,11 +1,18 @@
 //! Tells a gateway from the rest of its chart, such as its etcd, dashboard or controller.
 
 use crate::api::workload::{Container, Workload};
-use crate::policy::fit::proxy;
 use crate::policy::profile::{PROFILES, Profile, Sign};
 
 /// The profile, and the container that proxies.
 pub type Identity<'a> = (&'static Profile, Option<&'a Container>);
+
+/// The container that the profile names, or the only one. Never simply the first: Kong's is its controller.
+pub fn proxy<'a>(profile: &Profile, target: &'a Workload) -> Option<&'a Container> {
+    match target.pod.containers.as_slice() {
+        [only] => Some(only),
+        _ => target.container(profile.container.as_ref()?),
+    }
+}
 
 /// By its image or container alone.
 pub fn recognise(workload: &Workload) -> Option<Identity<'_>> {

@@ -16,6 +16,8 @@ pub struct Metric {
     pub source: Source,
     pub target: Target,
     pub dimension: Option<String>,
+    /// A total up to this is no reason to stay awake.
+    pub activation: Decimal,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -47,7 +49,10 @@ impl Metric {
         if let (Some(Source::Own(Probe::Scrape(scrape))), Some(Target::PerReplica(target))) = (&mut source, target) {
             scrape.set_target(target);
         }
-        Some(Self { name: spec.name.clone(), source: source?, target: target?, dimension: spec.dimension.clone() })
+        let activation = spec.activation.as_ref().map_or(Ok(Decimal::ZERO), amount::non_negative);
+        let activation = checker.take(format!("{path}.activation"), activation)?;
+        let (name, dimension) = (spec.name.clone(), spec.dimension.clone());
+        Some(Self { name, source: source?, target: target?, dimension, activation })
     }
 
     pub fn is_read_by_operator(&self) -> bool {

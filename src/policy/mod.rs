@@ -2,9 +2,11 @@
 
 pub mod amount;
 pub mod behavior;
+mod binding;
 mod bounds;
 pub mod capacity;
 mod checker;
+pub mod controller;
 pub mod fit;
 #[cfg(test)]
 pub mod fixtures;
@@ -27,6 +29,7 @@ use std::sync::LazyLock;
 use serde_json::Value;
 
 use self::behavior::Behavior;
+pub use self::binding::Binding;
 pub use self::bounds::Bounds;
 use self::capacity::Capacity;
 use self::checker::Checker;
@@ -37,7 +40,9 @@ use self::profile::Profile;
 use self::quota::{Quota, Share, Supply};
 use self::schedule::Schedule;
 pub use self::sections::{DEFAULT_ZONES, Drain, Fallback, ScaleToZero, Shedding, Spread};
-use crate::api::spec::{DeletionPolicy, Mode, PolicySpec, TargetKind, TemplateMode};
+use crate::api::meta::{Meta, child_name, mark};
+use crate::api::spec::{DeletionPolicy, Mode, PolicySpec, TemplateMode};
+use crate::api::target::TargetKind;
 use crate::api::{Problem, crd};
 
 static SPEC_SCHEMA: LazyLock<Value> = LazyLock::new(|| crd::spec_schema(crd::policy(&Profile::names())));
@@ -45,6 +50,8 @@ static SPEC_SCHEMA: LazyLock<Value> = LazyLock::new(|| crd::spec_schema(crd::pol
 #[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
     pub name: String,
+    /// Its namespace, if what it scales lies in another.
+    pub home: Option<String>,
     pub target_kind: TargetKind,
     pub target_name: String,
     pub profile: &'static Profile,
@@ -72,16 +79,21 @@ pub struct Policy {
 impl Policy {
     /// Validates a spec once, and reports every problem with its field path.
     pub fn read(name: &str, spec: Value) -> Result<Self, Vec<Problem>> {
-        Checker::run(&SPEC_SCHEMA, spec, |spec, checker| Self::validate(name, spec, checker))
+        Self::bind(name, spec, &Binding::default())
+    }
+
+    /// The same, once its target is known.
+    pub fn bind(name: &str, spec: Value, binding: &Binding) -> Result<Self, Vec<Problem>> {
+        Checker::run(&SPEC_SCHEMA, spec, |spec, checker| Self::validate(name, spec, binding, checker))
     }
 
     /// The same, for a spec that is kept as JSON.
-    pub fn parse(name: &str, json: &str) -> Result<Self, Vec<Problem>> {
+    pub fn parse(name: &str, json: &str, binding: &Binding) -> Result<Self, Vec<Problem>> {
         let spec = serde_json::from_str(json).map_err(|error| vec![Problem::new("spec", error.to_string())])?;
-        Self::read(name, spec)
+        Self::bind(name, spec, binding)
     }
 
-    fn validate(name: &str, spec: &PolicySpec, checker: &mut Checker) -> Self {
+    fn validate(name: &str, spec: &PolicySpec, binding: &Binding, checker: &mut Checker) -> Self {
         let bounds = Bounds { min: spec.bounds.min_replicas, max: spec.bounds.max_replicas };
         if bounds.min > bounds.max {
             checker.refuse("spec.bounds.minReplicas", format!("{} is above maxReplicas, {}", bounds.min, bounds.max));
@@ -98,12 +110,19 @@ impl Policy {
             );
         }
         let capacity = Capacity::read(spec.capacity.as_ref(), checker);
-        let target_kind = spec.target_ref.kind;
+        let target_kind = spec.target_ref.target_kind();
+        spec.target_ref.problem().into_iter().for_each(|problem| checker.refuse(problem.path, problem.message));
+        if spec.metrics.is_none() && spec.schedules.as_ref().is_none_or(Vec::is_empty) {
+            checker.refuse("spec.metrics", "is required, unless spec.schedules alone set the count");
+        }
         let zones = spec.spread.as_ref().and_then(|spread| spread.zones).unwrap_or(sections::DEFAULT_ZONES);
-        let profile = Profile::named(spec.profile.as_deref());
+        let profile = match (spec.profile.as_deref(), &target_kind) {
+            (None, TargetKind::Gateway) => binding.profile.unwrap_or(Profile::pending()),
+            (name, _) => Profile::named(name),
+        };
         Self {
             name: name.into(),
-            target_kind,
+            home: binding.home.clone(),
             target_name: spec.target_ref.name.clone(),
             profile,
             container: spec.container.clone(),
@@ -115,7 +134,7 @@ impl Policy {
             warm_floor: spec.bounds.warm.as_ref().map(|warm| capacity.warm_floor(warm, zones, checker)),
             metrics: checker.named_list(
                 "spec.metrics",
-                &spec.metrics,
+                spec.metrics.as_deref().unwrap_or_default(),
                 |metric| &metric.name,
                 |metric, path, checker| Metric::read(metric, &capacity, profile, path, checker),
             ),
@@ -130,7 +149,7 @@ impl Policy {
                 "spec.quotas",
                 spec.quotas.as_deref().unwrap_or_default(),
                 |quota| &quota.name,
-                |quota, path, checker| Quota::read(quota, target_kind, bounds.min, path, checker),
+                |quota, path, checker| Quota::read(quota, &target_kind, bounds.min, path, checker),
             ),
             guardrails: checker.named_list(
                 "spec.guardrails",
@@ -141,11 +160,26 @@ impl Policy {
             fallback: spec.fallback.map(|section| Fallback::read(section, bounds, checker)),
             scale_to_zero: ScaleToZero::read(spec, checker),
             max_unavailable: spec.disruption.as_ref().and_then(|section| sections::max_unavailable(section, checker)),
-            spread: spec.spread.as_ref().map(|section| Spread::read(section, target_kind, checker)),
+            spread: spec.spread.as_ref().map(|section| Spread::read(section, &target_kind, checker)),
             drain: spec.drain.as_ref().map(Drain::read),
             shedding: spec.load_shedding.as_ref().map(|section| Shedding::read(section, &capacity, checker)),
             capacity,
+            target_kind,
         }
+    }
+
+    /// How its HPA and its budget name it.
+    pub fn mark(&self) -> String {
+        mark(&self.name, self.home.as_deref())
+    }
+
+    /// The name of an HPA or a budget that it makes.
+    pub fn child_name(&self) -> String {
+        child_name(&self.mark())
+    }
+
+    pub fn made(&self, child: &Meta) -> bool {
+        child.policy.is_some() && child.belongs_to(&self.mark())
     }
 
     /// The operator reads every metric, so the HPA has nothing to decide.
@@ -172,6 +206,10 @@ impl Policy {
 
     /// The floor that holds whenever the gateway runs.
     pub fn standing_floor(&self) -> u32 {
-        self.bounds.min.max(self.warm_floor.unwrap_or_default()).min(self.bounds.max).max(1)
+        self.least_awake().max(self.warm_floor.unwrap_or_default()).min(self.bounds.max)
+    }
+
+    pub fn least_awake(&self) -> u32 {
+        self.scale_to_zero.map_or(self.bounds.min, |zero| zero.awake_replicas).max(1)
     }
 }

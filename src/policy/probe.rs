@@ -3,7 +3,7 @@
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
-use super::capacity::INFLIGHT_REQUESTS;
+use super::capacity::{INFLIGHT_REQUESTS, REQUESTS_PER_SECOND};
 use super::checker::Checker;
 use super::profile::{Match, Profile, Series};
 use crate::api::metric::{MetricSpec, NamedSource, ObjectSource};
@@ -96,10 +96,15 @@ impl Probe {
             }
         };
         let port = spec.port.and_then(|port| u16::try_from(port).ok()).or(metrics.map(|metrics| metrics.port));
+        // Nothing is scraped before there is a Deployment, and the policy is then read again.
+        let port = port.or(profile.is_pending().then_some(0));
         require("port", port.is_some(), &format!("since profile {} does not know it", profile.name));
         let series = spec.series.clone().or(known.map(|known| known.name.clone()));
+        let is_open = series.is_none() && profile.is_pending() && dimension.is_some();
+        let series = series.or(is_open.then(String::new));
         require("series", series.is_some(), &format!("since profile {} has none for this dimension", profile.name));
-        let kind = spec.kind.or(known.map(|known| known.kind));
+        let usual_kind = if dimension == Some(REQUESTS_PER_SECOND) { SeriesKind::Rate } else { SeriesKind::Gauge };
+        let kind = spec.kind.or(known.map(|known| known.kind)).or(is_open.then_some(usual_kind));
         require("type", kind.is_some() || series.is_none(), "since names do not tell a Gauge from a Rate");
 
         let filtered = known.and(metrics).and_then(|metrics| metrics.filtered_path.as_ref());

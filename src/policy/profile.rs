@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
+use super::controller::Controller;
 use crate::api::drain::TimeLimit;
 use crate::api::signal::SeriesKind;
 use crate::api::workload::Container;
@@ -19,6 +20,8 @@ pub static PROFILES: LazyLock<Vec<Profile>> = LazyLock::new(|| {
     profiles.sort_by_key(|profile| profile.name != GENERIC);
     profiles
 });
+
+static BLANK: LazyLock<Profile> = LazyLock::new(Profile::default);
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -49,6 +52,8 @@ pub struct Profile {
     /// Where the gateway has one of each setting per listener: the listeners that carry no user traffic.
     pub admin_listeners: Option<Vec<String>>,
     pub controller: Option<Controller>,
+    /// The `controllerName` of a Gateway controller for it that undoes any count but its own.
+    pub resetting_controller: Option<String>,
     /// How its chart leaves out `spec.replicas` and its own HPA.
     pub omit_replicas: Option<String>,
     /// What `scrape: {}` reads.
@@ -87,16 +92,6 @@ pub struct Setting {
     pub default: TimeLimit,
     /// How a user sets it, with `{}` for the seconds. None if nobody can.
     how: Option<String>,
-}
-
-/// The controller that writes the gateway's Deployment.
-#[derive(Debug, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Controller {
-    /// Its field manager.
-    pub manager: String,
-    /// Where it takes settings for the pods.
-    pub settings: String,
 }
 
 #[derive(Debug, PartialEq, Deserialize)]
@@ -152,9 +147,22 @@ pub struct Limits {
 
 impl Profile {
     pub fn named(name: Option<&str>) -> &'static Self {
-        static BLANK: LazyLock<Profile> = LazyLock::new(Profile::default);
         let find = |name: &str| PROFILES.iter().find(|profile| profile.name == name);
         name.and_then(find).or_else(|| find(GENERIC)).unwrap_or_else(|| &BLANK)
+    }
+
+    /// For a Gateway whose controller is not yet known. Whatever only a profile could say is left open.
+    pub fn pending() -> &'static Self {
+        &BLANK
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.name.is_empty()
+    }
+
+    /// By the `controllerName` of a GatewayClass.
+    pub fn of_controller(name: &str) -> Option<&'static Self> {
+        PROFILES.iter().find(|profile| profile.controller.as_ref().is_some_and(|known| known.name == name))
     }
 
     pub fn names() -> Vec<&'static str> {

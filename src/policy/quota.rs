@@ -5,7 +5,9 @@ use rust_decimal::Decimal;
 
 use super::amount::{self, fits};
 use super::checker::Checker;
-use crate::api::spec::{Overlap, QuotaSpec, TargetKind};
+use crate::api::spec::{Overlap, QuotaSpec};
+use crate::api::strategy::Rollout;
+use crate::api::target::TargetKind;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Quota {
@@ -75,8 +77,12 @@ impl std::fmt::Display for Share {
     }
 }
 
+pub fn max_surge(rollout: &Rollout) -> Share {
+    rollout.max_surge.as_ref().and_then(Share::read).unwrap_or(Share::Pods(0))
+}
+
 impl Quota {
-    pub fn read(spec: &QuotaSpec, kind: TargetKind, least: u32, path: &str, checker: &mut Checker) -> Option<Self> {
+    pub fn read(spec: &QuotaSpec, kind: &TargetKind, least: u32, path: &str, checker: &mut Checker) -> Option<Self> {
         let supply = match (&spec.shared, &spec.limit, &spec.reserved) {
             (Some(name), None, None) => Some(Supply::Shared(name.clone())),
             (None, Some(limit), reserved) => {
@@ -96,10 +102,10 @@ impl Quota {
             name: spec.name.clone(),
             supply: supply?,
             per_replica: per_replica?,
-            overlap: if kind.traits().numbers_pods { Overlap::None } else { spec.overlap.unwrap_or(Overlap::Full) },
+            overlap: if kind.numbers_pods() { Overlap::None } else { spec.overlap.unwrap_or(Overlap::Full) },
         };
         // The target's own surge is checked when the target is known.
-        checker.take(format!("{path}.limit"), quota.holds(least, Share::Pods(0)));
+        checker.take(format!("{path}.limit"), quota.holds(least, &Rollout::default()));
         Some(quota)
     }
 
@@ -113,21 +119,24 @@ impl Quota {
     }
 
     /// The pods beyond the replica count at the peak of a rollout.
-    pub fn extra(&self, max_surge: Share) -> Share {
+    pub fn extra(&self, rollout: &Rollout) -> Share {
         match self.overlap {
+            _ if rollout.doubles => Share::Percent(100),
             Overlap::Full => Share::Percent(100),
-            Overlap::Surge => max_surge,
+            Overlap::Surge => max_surge(rollout),
             Overlap::None => Share::Pods(0),
         }
     }
 
-    pub fn ceiling(&self, max_surge: Share) -> u32 {
-        self.extra(max_surge).replicas_within(self.pods())
+    pub fn ceiling(&self, rollout: &Rollout) -> u32 {
+        self.extra(rollout).replicas_within(self.pods())
     }
 
     /// The sum behind the ceiling.
-    pub fn working(&self, max_surge: Share) -> String {
+    pub fn working(&self, rollout: &Rollout) -> String {
+        let max_surge = max_surge(rollout);
         let overlap = match self.overlap {
+            _ if rollout.doubles => ", halved for a release's two generations".into(),
             Overlap::Full => ", halved for rollouts".into(),
             Overlap::Surge if max_surge != Share::Pods(0) => format!(", less a surge of {max_surge}"),
             _ => String::new(),
@@ -136,14 +145,14 @@ impl Quota {
     }
 
     /// A typo in a quota must not shrink a gateway.
-    pub fn holds(&self, least: u32, max_surge: Share) -> Result<(), String> {
-        let ceiling = self.ceiling(max_surge);
+    pub fn holds(&self, least: u32, rollout: &Rollout) -> Result<(), String> {
+        let ceiling = self.ceiling(rollout);
         if ceiling >= least.max(1) {
             return Ok(());
         }
         Err(format!(
             "allows {ceiling} replicas ({}), fewer than spec.bounds.minReplicas, {least}",
-            self.working(max_surge)
+            self.working(rollout)
         ))
     }
 }

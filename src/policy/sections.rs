@@ -9,7 +9,8 @@ use super::quota::Share;
 use super::{Bounds, amount};
 use crate::api::drain::{DrainSpec, TimeLimit};
 use crate::api::signal::FallbackSpec;
-use crate::api::spec::{DisruptionSpec, LoadSheddingSpec, PolicySpec, SpreadSpec, TargetKind};
+use crate::api::spec::{DisruptionSpec, LoadSheddingSpec, PolicySpec, SpreadSpec};
+use crate::api::target::TargetKind;
 
 pub const DEFAULT_ZONES: u32 = 3;
 
@@ -30,9 +31,9 @@ pub struct Spread {
 }
 
 impl Spread {
-    pub(super) fn read(spec: &SpreadSpec, kind: TargetKind, checker: &mut Checker) -> Self {
+    pub(super) fn read(spec: &SpreadSpec, kind: &TargetKind, checker: &mut Checker) -> Self {
         let balances_scale_in = spec.balance_scale_in == Some(true);
-        if balances_scale_in && kind.traits().numbers_pods {
+        if balances_scale_in && kind.numbers_pods() {
             checker.refuse("spec.spread.balanceScaleIn", format!("cannot work: a {kind} always removes its last pod"));
         }
         Self { enforce: spec.enforce == Some(true), balances_scale_in }
@@ -110,6 +111,9 @@ impl Fallback {
 pub struct ScaleToZero {
     pub idle_seconds: u32,
     pub activation_replicas: u32,
+    pub awake_replicas: u32,
+    /// No metric says whether there is demand.
+    pub outside_schedules: bool,
 }
 
 impl ScaleToZero {
@@ -123,14 +127,27 @@ impl ScaleToZero {
         if policy.bounds.min_replicas > 0 || policy.bounds.warm.is_some() {
             checker.refuse("spec.scaleToZero", "needs spec.bounds.minReplicas: 0, and no spec.bounds.warm");
         }
-        if !policy.metrics.iter().any(|m| m.external.is_some() || m.object.is_some() || m.prometheus.is_some()) {
-            checker
-                .refuse("spec.scaleToZero", "needs a metric that exists without pods: external, object or prometheus");
+        let mut metrics = policy.metrics.iter().flatten();
+        let sees_demand = metrics.any(|m| m.external.is_some() || m.object.is_some() || m.prometheus.is_some());
+        let has_floor = policy.schedules.iter().flatten().any(|s| s.min_replicas.is_some() || s.demand.is_some());
+        let outside_schedules = spec.outside_schedules == Some(true);
+        match (outside_schedules, sees_demand) {
+            (false, false) => checker
+                .refuse("spec.scaleToZero", "needs a metric that exists without pods: external, object or prometheus"),
+            (true, _) if sees_demand || !has_floor => checker.refuse(
+                "spec.scaleToZero.outsideSchedules",
+                "needs a schedule that sets a floor, and no external, object or prometheus metric",
+            ),
+            _ => {}
         }
-        let activation_replicas = spec.activation_replicas.unwrap_or(1);
-        if activation_replicas > policy.bounds.max_replicas {
-            checker.refuse("spec.scaleToZero.activationReplicas", "is above spec.bounds.maxReplicas");
+        let awake_replicas = spec.awake_replicas.unwrap_or(1);
+        let activation_replicas = spec.activation_replicas.unwrap_or(awake_replicas);
+        for (field, count) in [("activation", spec.activation_replicas), ("awake", spec.awake_replicas)] {
+            if count > Some(policy.bounds.max_replicas) {
+                checker.refuse(format!("spec.scaleToZero.{field}Replicas"), "is above spec.bounds.maxReplicas");
+            }
         }
-        Some(Self { idle_seconds: spec.idle_seconds.unwrap_or(600), activation_replicas })
+        let idle_seconds = spec.idle_seconds.unwrap_or(600);
+        Some(Self { idle_seconds, activation_replicas, awake_replicas, outside_schedules })
     }
 }

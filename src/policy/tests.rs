@@ -5,6 +5,7 @@ use super::quota::Share;
 fn problems(sections: &str) -> Vec<String> {
     read(sections).unwrap_err().iter().map(ToString::to_string).collect()
 }
+use crate::api::strategy::Rollout;
 
 #[test]
 fn the_sums_of_the_full_sample_hold() {
@@ -12,7 +13,7 @@ fn the_sums_of_the_full_sample_hold() {
     assert_eq!(policy.metrics[0].target, Target::PerReplica(210.into()));
     assert_eq!(policy.warm_floor, Some(6));
     assert_eq!(policy.schedules[0].floor, Some(10));
-    assert_eq!(policy.quotas[0].ceiling(Share::Percent(25)), 20);
+    assert_eq!(policy.quotas[0].ceiling(&policy.target_kind.usual_rollout()), 20);
 }
 
 #[test]
@@ -30,9 +31,10 @@ fn the_warm_floor_is_the_smallest_that_survives_a_zone() {
 
 #[test]
 fn a_quota_leaves_room_for_its_overlap() {
-    let ceiling = |overlap: &str, kind: &str, surge| {
+    let ceiling = |overlap: &str, kind: &str, surge: Share| {
         let quotas = format!("quotas: [{{name: db, limit: 410, perReplica: 10, overlap: {overlap}}}]");
-        policy(&format!("{quotas}\ntargetRef: {{kind: {kind}, name: gateway}}")).quotas[0].ceiling(surge)
+        policy(&format!("{quotas}\ntargetRef: {{kind: {kind}, name: gateway}}")).quotas[0]
+            .ceiling(&Rollout { max_surge: Some(surge.to_wire()), ..Rollout::default() })
     };
     assert_eq!(ceiling("Full", "Deployment", Share::Pods(1)), 20);
     assert_eq!(ceiling("Surge", "Deployment", Share::Pods(1)), 40);

@@ -35,7 +35,7 @@ impl Fleet {
             startup_seconds: setup.policy.capacity.startup_seconds,
             // A quota has to bear the slowest drain.
             drain_seconds: drain.unwrap_or_default().max(setup.target.grace_seconds()),
-            reuses_names: setup.target.kind.traits().numbers_pods,
+            reuses_names: setup.target.kind.numbers_pods(),
         }
     }
 

@@ -51,6 +51,9 @@ spec:
             - --no-shared-quotas
             {{- end }}
             {{- end }}
+            {{- with .Values.gatewayNamespaces }}
+            - --gateway-namespace={{ join "," . }}
+            {{- end }}
             {{- range $name, $server := .Values.prometheus }}
             - {{ printf "--prometheus=%s=%s" $name $server.url | quote }}
             {{- range $file, $source := pick $server "token" "password" "ca" }}

@@ -1,7 +1,7 @@
 {{- /* A role and its binding. Without a namespace, they are cluster-wide. */}}
 {{- define "gatescale.grant" }}
 {{- $kind := empty .namespace | ternary "ClusterRole" "Role" }}
-{{- $metadata := pick . "name" "namespace" | toJson }}
+{{- $metadata := empty .namespace | ternary (pick . "name") (pick . "name" "namespace") | toJson }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}
@@ -18,9 +18,24 @@ subjects:
 
 {{- $home := .Release.Namespace }}
 {{- $rules := dict }}
-{{- range .Files.Get "roles.yaml" | splitList "\n---\n" }}
+{{- range $path, $_ := .Files.Glob "{roles.yaml,targets/*}" }}
+{{- range $.Files.Get $path | splitList "\n---\n" }}
 {{- $role := fromYaml . }}
+{{- if $role.rules }}
 {{- $_ := set $rules $role.metadata.name $role.rules }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- $targets := .Values.targets | default dict }}
+{{- $optIn := list }}
+{{- range $kind := list "gateways" "rollouts" "keda" }}
+{{- if get $targets $kind }}
+{{- $optIn = concat $optIn (get $rules (print "gatescale-" $kind)) }}
+{{- end }}
+{{- end }}
+{{- range $targets.others }}
+{{- $optIn = append $optIn (dict "apiGroups" (list .group) "resources" (list .resource) "verbs" (list "list" "watch")) }}
+{{- $optIn = append $optIn (dict "apiGroups" (list .group) "resources" (list (print .resource "/scale")) "verbs" (list "get" "patch")) }}
 {{- end }}
 apiVersion: v1
 kind: ServiceAccount
@@ -37,4 +52,20 @@ metadata:
 {{- else if .Values.clusterAccess }}
 {{- /* A cluster may have several such releases. */}}
 {{- include "gatescale.grant" (dict "name" (print "gatescale-cluster-" $home) "rules" (get $rules "gatescale-cluster") "home" $home) }}
+{{- end }}
+{{- $visited := list }}
+{{- range .Values.gatewayNamespaces }}
+{{- if and $.Values.watchNamespaces (not (has . $.Values.watchNamespaces)) }}
+{{- $visited = append $visited . }}
+{{- include "gatescale.grant" (dict "name" (print "gatescale-visit-" $home) "namespace" . "rules" $rules.gatescale "home" $home) }}
+{{- end }}
+{{- end }}
+{{- if $optIn }}
+{{- range concat (.Values.watchNamespaces | default (list "")) $visited }}
+{{- $name := has . $visited | ternary (print "gatescale-targets-" $home) "gatescale-targets" }}
+{{- include "gatescale.grant" (dict "name" $name "namespace" . "rules" $optIn "home" $home) }}
+{{- end }}
+{{- end }}
+{{- if and $targets.gateways (or (not .Values.watchNamespaces) .Values.clusterAccess .Values.gatewayNamespaces) }}
+{{- include "gatescale.grant" (dict "name" (print "gatescale-gatewayclasses-" $home) "rules" (get $rules "gatescale-gatewayclasses") "home" $home) }}
 {{- end }}

@@ -1,15 +1,14 @@
 //! Chooses what in the files is judged, and gathers the findings.
 
-use std::collections::HashSet;
-
 use jiff::Timestamp;
 
 use super::report::{Checked, Entry, Report};
 use super::unmanaged::Unmanaged;
 use crate::api::decode;
 use crate::api::kind::Kind;
-use crate::api::meta::Meta;
 use crate::api::schema::suggestion;
+use crate::api::strategy::Rollout;
+use crate::api::target::TargetKind;
 use crate::api::workload::{Container, Resources, Workload};
 use crate::cli::connection;
 use crate::cli::targets::{self, Inventory, Namespace, Placed};
@@ -51,7 +50,10 @@ pub fn all(documents: &[Document], flags: &connection::Flags, options: &Unmanage
                 Some(plan) => [plan.findings, left_to_owner(home, policy, options)].concat(),
                 None => without_target(&inventory, name, home, policy, now),
             };
-            report.checked.push(Checked::new(document, Some(policy.profile)));
+            for (finding, document, path) in inventory.faulty_parameters(name, policy) {
+                report.findings.push(Entry::new(finding, document, &path));
+            }
+            report.checked.push(Checked::new(document, Some(policy.profile).filter(|profile| !profile.is_pending())));
             report.add(findings, |finding| home.site(placed, finding));
         }
     }
@@ -65,7 +67,7 @@ pub fn all(documents: &[Document], flags: &connection::Flags, options: &Unmanage
     }
     if report.checked.is_empty() && report.findings.is_empty() {
         report.findings.push(Entry::of_no_file(Code::UnusableInput.finding(
-            "the files hold no GatewayScalingPolicy, no HPA, and no Deployment or StatefulSet that looks like a gateway",
+            "the files hold no GatewayScalingPolicy, no HPA or ScaledObject, and no workload that looks like a gateway",
             "add the gateway's manifests with -f, or name its workload with --target",
         )));
     }
@@ -79,17 +81,26 @@ fn without_target(
     policy: &Policy,
     now: Timestamp,
 ) -> Vec<Finding> {
-    let mut meta = Meta::default();
-    meta.name.clone_from(&policy.target_name);
-    let stand_in =
-        Workload { meta, kind: policy.target_kind, replicas: policy.standing_floor(), ..Workload::default() };
+    let unseen = Workload::unseen(policy.target_kind.clone(), &policy.target_name);
+    let stand_in = Workload { replicas: policy.standing_floor(), rollout: Rollout::default(), ..unseen };
     let mut findings = inventory.plan_on(namespace, home, policy, &stand_in, now).findings;
     findings.retain(|finding| TRUE_OF_ANY_TARGET.contains(&finding.code));
-    findings.push(
-        not_in_files(home, &policy.target_kind.to_string(), &policy.target_name)
-            .at(Object::Policy, "spec.targetRef.name"),
-    );
+    let (lacking, fix) = inventory.lack(namespace, policy);
+    let finding = match home.stall(policy) {
+        Some(stall) => stall.clone(),
+        None if lacking == stand_in.to_string() && policy.target_kind.known().is_some() => {
+            not_in_files(home, policy.target_kind.name(), &policy.target_name)
+        }
+        None => unchecked(&lacking, fix),
+    };
+    findings.push(finding.at(Object::Policy, "spec.targetRef.name"));
     findings
+}
+
+fn unchecked(lacking: &str, fix: &str) -> Finding {
+    let message =
+        format!("{lacking} is not among the files for this namespace, so its pods and budgets are not checked");
+    Code::TargetNotInFiles.finding(message, fix)
 }
 
 fn not_in_files(home: &Namespace, kind: &str, name: &str) -> Finding {
@@ -103,8 +114,7 @@ fn not_in_files(home: &Namespace, kind: &str, name: &str) -> Finding {
     };
     let missing = format!("{kind} {name} is not among the files for this namespace");
     match hint.is_empty() {
-        true => Code::TargetNotInFiles
-            .finding(format!("{missing}, so its pods and budgets are not checked"), "add it with -f"),
+        true => unchecked(&format!("{kind} {name}"), "add it with -f"),
         false => Code::TargetMisspelt.finding(
             format!("{missing}, but a workload with a name like it is, and nothing scales that"),
             format!("correct the target, or add it with -f{hint}"),
@@ -115,6 +125,12 @@ fn not_in_files(home: &Namespace, kind: &str, name: &str) -> Finding {
 /// The faults of a policy's target that it has no section to mend.
 fn left_to_owner(home: &Namespace, policy: &Policy, options: &Unmanaged) -> Vec<Finding> {
     let Some(target) = home.target(policy) else { return Vec::new() };
+    if let TargetKind::Other(_) = target.item.kind {
+        return vec![unchecked(&format!("the /scale of {}", target.item), "apply the policy with mode: Observe")];
+    }
+    if !home.shows_pods_of(&target.item) {
+        return Vec::new();
+    }
     let given = Some(policy.profile).filter(|profile| *profile != Profile::named(None));
     let unmended = |finding: Finding| {
         let section = match finding.code {
@@ -132,7 +148,8 @@ fn without_policy<'a>(inventory: &'a Inventory<'a>, options: &Unmanaged, report:
         |profile: &&Profile| options.profile.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(&profile.name));
     let profile = PROFILES.iter().find(is_given);
     let homes = || inventory.namespaces.values();
-    let candidates: Vec<Candidate> = homes().flat_map(unclaimed).collect();
+    let candidates: Vec<Candidate> =
+        homes().flat_map(|home| home.unclaimed().map(move |placed| (home, placed))).collect();
     let those = |test: &dyn Fn(&Namespace, &Workload) -> bool| -> Vec<Candidate> {
         candidates.iter().copied().filter(|(home, placed)| test(home, &placed.item)).collect()
     };
@@ -149,42 +166,36 @@ fn without_policy<'a>(inventory: &'a Inventory<'a>, options: &Unmanaged, report:
         chosen = those(&|home, workload| candidates.len() == 1 || !home.autoscalers_on(workload).is_empty());
     }
     homes().for_each(|home| lone_autoscalers(home, means_any, report));
-    let names = || homes().flat_map(|home| home.workloads.keys()).map(|(_, name)| name.as_str());
+    let names = || homes().flat_map(|home| home.workloads.values()).map(|placed| placed.item.meta.name.as_str());
     for name in options.target.iter().filter(|name| !names().any(|known| known == *name)) {
-        let message = format!("--target: the files hold no Deployment or StatefulSet {name}");
+        let message = format!("--target: the files hold no Deployment, StatefulSet or Rollout {name}");
         let fix = format!("add it with -f{}", suggestion(name, names()));
         report.findings.push(Entry::of_no_file(Code::UnusableInput.finding(message, fix)));
     }
     report.skipped = candidates.len().saturating_sub(chosen.len());
-    for candidate @ (home, Placed { document, item: target }) in chosen {
+    for candidate @ (home, placed @ Placed { document, item: target }) in chosen {
         let most = home.autoscalers_on(target).iter().map(|hpa| hpa.spec.max_replicas).max();
         let (profile, findings) = as_it_stands(candidate, profile, options, most.unwrap_or(target.replicas));
         report.checked.push(Checked::new(document, Some(profile)));
-        report.add(findings, |finding| home.site_among(document, Some(document), finding));
+        report.add(findings, |finding| home.site_among(document, Some(placed), finding));
     }
-}
-
-/// The workloads that no policy names.
-fn unclaimed<'a>(home: &'a Namespace<'a>) -> Vec<Candidate<'a>> {
-    let claimed: HashSet<_> = home
-        .policies
-        .iter()
-        .map(|Placed { item, .. }| (item.target_kind.to_string(), item.target_name.clone()))
-        .collect();
-    home.workloads.iter().filter(|(key, _)| !claimed.contains(*key)).map(|(_, placed)| (home, placed)).collect()
 }
 
 /// The HPAs whose targets the files lack. Beside a known gateway, only a likely typo is our business.
 fn lone_autoscalers(home: &Namespace, means_any: bool, report: &mut Report) {
     for Placed { document, item: hpa } in &home.autoscalers {
         let target = &hpa.spec.scale_target_ref;
-        if home.workloads.contains_key(&(target.kind.clone(), target.name.clone())) {
-            continue;
-        }
-        let missing = not_in_files(home, &target.kind, &target.name);
+        let missing = match home.workloads.get(&target.key()).map(|placed| &placed.item) {
+            Some(workload) if home.shows_pods_of(workload) => continue,
+            Some(workload) => unchecked(&format!("the pod template of {workload}"), "add its workloadRef with -f"),
+            None if TargetKind::named(&target.api_version, &target.kind).known().is_none() => {
+                unchecked(&format!("the /scale of {} {}", target.kind, target.name), "none needed")
+            }
+            None => not_in_files(home, &target.kind, &target.name),
+        };
         if means_any || missing.code == Code::TargetMisspelt {
             let mut findings = unmanaged::autoscaler(hpa);
-            findings.push(missing.at(Object::Autoscaler(hpa.meta.name.clone()), "spec.scaleTargetRef.name"));
+            findings.push(missing.at(Object::of(hpa), "spec.scaleTargetRef.name"));
             report.checked.push(Checked::new(document, None));
             report.add(findings, |finding| home.site_among(document, None, finding));
         }
@@ -197,7 +208,7 @@ fn as_it_stands(
     options: &Unmanaged,
     most_replicas: u32,
 ) -> (&'static Profile, Vec<Finding>) {
-    let Placed { document, item: target } = placed;
+    let (document, target) = (home.template_of(placed), &placed.item);
     let (profile, proxy) = gateways::identify(target, given);
     // The operator's cache has no use for these, so a `Workload` leaves them out.
     let pod = &document.value["spec"]["template"]["spec"];

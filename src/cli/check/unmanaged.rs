@@ -8,7 +8,7 @@ use crate::policy::profile::Profile;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Workloads without a policy")]
 pub struct Unmanaged {
-    /// The Deployment or StatefulSet that is the gateway. May be repeated [default: told from the images]
+    /// The Deployment, StatefulSet or Rollout that is the gateway. May be repeated [default: told from the images]
     #[arg(long, value_delimiter = ',', value_name = "NAME")]
     pub target: Vec<String>,
     /// Which gateway it is [default: told from the image]

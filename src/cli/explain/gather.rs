@@ -12,15 +12,16 @@ use crate::api::kind::Kind;
 use crate::api::pod::Pod;
 use crate::api::policy_object::PolicyObject;
 use crate::api::record::{RecordSpec, record_name};
-use crate::api::workload::Workload;
+use crate::api::target::{KnownKind, TargetKind};
+use crate::api::workload::{Authorship, Workload};
 use crate::audit::explain::Troubles;
 use crate::cli::connection::Connection;
 use crate::cli::{Outcome, output};
-use crate::operator::cluster::Reply;
+use crate::operator::cluster::{Reply, RequestError};
 use crate::plan::objects::autoscaler::scales;
 use crate::plan::shares::Allowance;
-use crate::policy::Policy;
 use crate::policy::shared_quota::member_key;
+use crate::policy::{Binding, Policy};
 
 pub struct Gathered {
     pub object: PolicyObject,
@@ -60,29 +61,60 @@ pub async fn policy(connection: &Connection, name: &str) -> Outcome<PolicyObject
     Ok(PolicyObject::read(found.first().ok_or_else(missing)?))
 }
 
+/// With what a Deployment says of pods that it cannot make.
+async fn target(connection: &Connection, object: &PolicyObject) -> Reply<Option<(Workload, Option<String>)>> {
+    let (cluster, home) = (&connection.cluster, connection.namespace.as_str());
+    let read = async |kind: KnownKind, namespace: &str, name: &str| -> Reply<_> {
+        let Some(live) = cluster.objects(kind.into(), namespace).get(name).await? else { return Ok(None) };
+        let failure = condition(&live.data, "ReplicaFailure").and_then(|failure| text(&failure["message"]));
+        Ok(Some((Workload::read(kind, live).map_err(RequestError::other)?, failure)))
+    };
+    match &object.target_kind {
+        TargetKind::Known(kind) => {
+            let Some((target, failure)) = read(*kind, home, &object.target_name).await? else { return Ok(None) };
+            let Some(lender) = target.lender() else { return Ok(Some((target, failure))) };
+            Ok(read(KnownKind::Deployment, home, lender).await?.map(|(lender, _)| (target.borrowing(&lender), failure)))
+        }
+        // Only the operator knows where it may look.
+        TargetKind::Gateway => {
+            let Some((there, name)) = object.status.deployment.as_ref().and_then(|key| key.split_once('/')) else {
+                return Ok(None);
+            };
+            let found = read(KnownKind::Deployment, there, name).await?;
+            Ok(found.map(|(found, failure)| (Workload { template: Authorship::Generated(None), ..found }, failure)))
+        }
+        TargetKind::Other(names) => {
+            let Some(served) = cluster.discover(names).await? else { return Ok(None) };
+            let mut named = Workload::unseen(object.target_kind.clone(), &object.target_name);
+            (named.meta.namespace, named.resource) = (home.into(), Some(served.resource.into()));
+            Ok(cluster.read_again(&named).await?.map(|target| (target, None)))
+        }
+    }
+}
+
 pub async fn gather(connection: &Connection, name: &str) -> Outcome<Gathered> {
     let object = policy(connection, name).await?;
-    let live =
-        connection.cluster.objects(object.target_kind.into(), &connection.namespace).get(&object.target_name).await;
-    let Some(live) = live.map_err(|error| connection.explain(error))? else {
-        return Ok(Gathered {
-            object,
-            target: None,
-            hpa: None,
-            pods: Vec::new(),
-            troubles: Troubles::default(),
-            allowances: BTreeMap::new(),
-            last_record: None,
-        });
+    let (found, out_of_sight) = match target(connection, &object).await {
+        // A tenant may seldom read the namespace of a Gateway's controller.
+        Err(error) if error.code == Some(403) && object.target_kind == TargetKind::Gateway => {
+            (None, Some(error.message))
+        }
+        found => (found.map_err(|error| connection.explain(error))?, None),
     };
-    let mut creation_error = condition(&live.data, "ReplicaFailure").and_then(|failure| text(&failure["message"]));
-    let target = Workload::read(object.target_kind, live)?;
+    let last_record = last_record(connection, &object).await;
+    let Some((target, mut creation_error)) = found else {
+        let (troubles, allowances) = (Troubles { out_of_sight, ..Troubles::default() }, BTreeMap::new());
+        return Ok(Gathered { object, target: None, hpa: None, pods: Vec::new(), troubles, allowances, last_record });
+    };
+    let allowances = allowances(connection, &object).await;
+    let connection = &mut connection.clone();
+    connection.namespace.clone_from(&target.meta.namespace);
 
     let autoscalers =
         list(connection, Kind::Autoscaler, ListParams::default()).await.map_err(|error| connection.explain(error))?;
     let scalers =
         autoscalers.into_iter().filter_map(|hpa| Autoscaler::read(hpa).ok()).filter(|hpa| scales(hpa, &target));
-    let hpa = scalers.max_by_key(|hpa| hpa.meta.belongs_to(name));
+    let hpa = scalers.max_by_key(|hpa| object.made(&hpa.meta));
     let metric_error = match &hpa {
         Some(hpa) => last_warning(connection, &hpa.meta.uid, "FailedGet").await,
         None => None,
@@ -92,7 +124,10 @@ pub async fn gather(connection: &Connection, name: &str) -> Outcome<Gathered> {
         creation_error = last_warning(connection, &target.meta.uid, "FailedCreate").await;
     }
 
-    let objects = list_or_warn(connection, Kind::Pod, ListParams::default().labels(&target.pod_selector())).await;
+    let objects = match target.selector.is_empty() {
+        true => Vec::new(),
+        false => list_or_warn(connection, Kind::Pod, ListParams::default().labels(&target.pod_selector())).await,
+    };
     let pods: Vec<Pod> = objects.iter().map(Pod::read).collect();
     let mut troubles = Troubles { creation_error, metric_error, ..Troubles::default() };
     for (pod, object) in pods.iter().zip(&objects).filter(|(pod, _)| pod.is_active() && !pod.ready) {
@@ -101,12 +136,16 @@ pub async fn gather(connection: &Connection, name: &str) -> Outcome<Gathered> {
             _ => troubles.pending.push(why_pending(&object.data)),
         }
     }
-    let (allowances, last_record) = (allowances(connection, &object).await, last_record(connection, &object).await);
     Ok(Gathered { object, target: Some(target), hpa, pods, troubles, allowances, last_record })
 }
 
 async fn allowances(connection: &Connection, object: &PolicyObject) -> BTreeMap<String, Allowance> {
-    let policy = object.status.stored.spec.as_ref().and_then(|spec| Policy::parse(&object.meta.name, spec).ok());
+    let policy = object
+        .status
+        .stored
+        .spec
+        .as_ref()
+        .and_then(|spec| Policy::parse(&object.meta.name, spec, &Binding::default()).ok());
     let (member, mut allowances) = (member_key(&object.meta.namespace, &object.meta.name), BTreeMap::new());
     for (_, name) in policy.iter().flat_map(|policy| policy.shared_quotas()) {
         let quota = connection.cluster.objects(Kind::SharedQuota, "").get(name).await.ok().flatten();

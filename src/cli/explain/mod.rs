@@ -11,8 +11,8 @@ use crate::audit::readings::readings;
 use crate::plan::Snapshot;
 use crate::plan::contributors::{Bound, Contributors};
 use crate::plan::envelope::Reasons;
-use crate::policy::Policy;
 use crate::policy::intervention::{OVERRIDE_ANNOTATION, Override};
+use crate::policy::{Binding, Policy};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,6 +35,9 @@ enum Format {
 struct Explanation {
     policy: String,
     target: String,
+    /// For a Gateway.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    deployment: Option<String>,
     replicas: Option<u32>,
     ready_replicas: Option<u32>,
     answers: Vec<Answer>,
@@ -84,7 +87,8 @@ fn explain(gathered: &Gathered, now: Timestamp) -> Explanation {
     let Gathered { object, target, hpa, pods, troubles, allowances, last_record } = gathered;
     let person = object.meta.annotation(OVERRIDE_ANNOTATION).map(Override::parse);
     let (status, target, hpa) = (&object.status, target.as_ref(), hpa.as_ref());
-    let in_force = Policy::parse(&object.meta.name, status.stored.spec.as_ref().unwrap_or(&object.spec)).ok();
+    let spec = status.stored.spec.as_ref().unwrap_or(&object.spec);
+    let in_force = Policy::parse(&object.meta.name, spec, &Binding::default()).ok();
     let wanted = in_force.as_ref().zip(target).map(|(policy, target)| {
         Contributors::gather(policy, &Snapshot { pods, allowances, person, ..Snapshot::of(target) }, now)
     });
@@ -124,7 +128,8 @@ fn explain(gathered: &Gathered, now: Timestamp) -> Explanation {
     Explanation {
         policy: format!("{}/{}", object.meta.namespace, object.meta.name),
         target: format!("{} {}", object.target_kind, object.target_name),
-        replicas: target.map(|target| target.replicas),
+        deployment: status.deployment.clone(),
+        replicas: target.map(|target| target.replicas).or(status.replicas.filter(|_| troubles.out_of_sight.is_some())),
         ready_replicas: target.map(|target| target.status.ready_replicas),
         answers: answers(
             &Situation {
@@ -150,8 +155,12 @@ fn explain(gathered: &Gathered, now: Timestamp) -> Explanation {
 fn text(explanation: &Explanation) -> String {
     let Explanation { policy, target, .. } = explanation;
     let line = |label: &str, text: &str| format!("{label:<10}{}\n", output::printable(text));
-    let counts = explanation.replicas.zip(explanation.ready_replicas);
-    let counts = counts.map(|(replicas, ready)| format!(", {replicas} replicas, {ready} Ready")).unwrap_or_default();
+    let parts = [
+        explanation.deployment.as_ref().map(|deployment| format!(", Deployment {deployment}")),
+        explanation.replicas.map(|replicas| format!(", {replicas} replicas")),
+        explanation.ready_replicas.map(|ready| format!(", {ready} Ready")),
+    ];
+    let counts: String = parts.into_iter().flatten().collect();
     let mut head = line("Policy:", &format!("{policy} ({target}{counts})"));
     for (index, answer) in explanation.answers.iter().enumerate() {
         head += &line(if index == 0 { "Why:" } else { "Also:" }, &answer.message);

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use rust_decimal::Decimal;
-use serde_json::Value;
 
 use crate::api::workload::Workload;
 use crate::cli::files::Files;
@@ -77,7 +76,8 @@ impl Subject {
     /// A second version of a policy need not repeat the target.
     pub fn borrow_from(&mut self, other: &Self) {
         let (ours, theirs) = (&self.policy, &other.policy);
-        if self.target.is_none() && (ours.target_kind, &ours.target_name) == (theirs.target_kind, &theirs.target_name) {
+        if self.target.is_none() && (&ours.target_kind, &ours.target_name) == (&theirs.target_kind, &theirs.target_name)
+        {
             self.target = other.target.clone();
         }
     }
@@ -86,8 +86,12 @@ impl Subject {
         let policy = &mut self.policy;
         self.left_out = policy.metrics.extract_if(.., |metric| names.contains(&metric.name)).map(|m| m.name).collect();
         // With nothing to say that there is demand, the gateway would sleep for ever.
-        policy.scale_to_zero = policy.scale_to_zero.filter(|_| policy.metrics.iter().any(Metric::exists_without_pods));
-        if policy.metrics.is_empty() { Err(format!("--without leaves {} no metric", policy.name)) } else { Ok(()) }
+        let sees_demand = policy.metrics.iter().any(Metric::exists_without_pods);
+        policy.scale_to_zero = policy.scale_to_zero.filter(|zero| sees_demand || zero.outside_schedules);
+        match policy.metrics.is_empty() && !self.left_out.is_empty() {
+            true => Err(format!("--without leaves {} no metric", policy.name)),
+            false => Ok(()),
+        }
     }
 
     pub fn add_columns(&self, wanted: &mut Wanted) {
@@ -118,11 +122,7 @@ impl Subject {
         if !problems.is_empty() {
             return Err(Failure(problems));
         }
-        let stand_in = || Workload {
-            kind: policy.target_kind,
-            rollout: policy.target_kind.rollout(&Value::Null).unwrap_or_default(),
-            ..Workload::default()
-        };
+        let stand_in = || Workload::unseen(policy.target_kind.clone(), &policy.target_name);
         let setup = Setup {
             policy,
             target: self.target.clone().unwrap_or_else(stand_in),
@@ -204,6 +204,9 @@ impl Subject {
             .then(|| "spec.capacity.startupSeconds is 0, so new pods are Ready at once".into());
         let zone = (traffic.assumes_utc && !policy.schedules.is_empty())
             .then(|| "the traffic's times have no offset, and meet the schedules as UTC; see --time-zone".into());
-        left_out.chain(rails).chain(quotas).chain(instant).chain(zone).collect()
+        let is_rollout = policy.target_kind.known().is_some_and(|kind| kind.traits().releases);
+        let strategy = (is_rollout && self.target.is_none() && !policy.quotas.is_empty())
+            .then(|| "the Rollout is taken for a plain canary; add it with -f to use its own strategy".into());
+        left_out.chain(strategy).chain(rails).chain(quotas).chain(instant).chain(zone).collect()
     }
 }

@@ -1,6 +1,9 @@
 //! Sorts manifests into policies and what stands beside them, as the operator would find them in a cluster.
 
+mod documents;
+mod gateways;
 mod namespace;
+mod resolution;
 mod sites;
 
 use std::collections::{BTreeMap, HashSet};
@@ -10,82 +13,69 @@ use kube::core::DynamicObject;
 use rust_decimal::Decimal;
 use serde_json::Value;
 
+pub use self::documents::{describe, is_ours, title};
+use self::documents::{group, kind, name, namespace};
+use self::gateways::{Gateways, is_gateway};
 pub use self::namespace::{Namespace, Placed};
+use self::resolution::{Files, reference};
 use super::{Failure, Outcome, connection};
 use crate::api::autoscaler::Autoscaler;
 use crate::api::budget::Budget;
 use crate::api::schema::suggestion;
+use crate::api::serves::{Served, Serves};
 use crate::api::shared_quota::QUOTA_KIND;
-use crate::api::spec::TargetKind;
+use crate::api::target::{KnownKind, TargetKind};
 use crate::api::workload::Workload;
-use crate::api::{API_VERSION, POLICY_KIND, Problem, decode};
+use crate::api::{API_VERSION, POLICY_KIND, Problem, decode, scaled_object};
 use crate::formats::manifests::Document;
 use crate::plan::shares::{Allowance, Claim, Claims, Cost, Grant, allocate};
-use crate::plan::{self, Code, Object, Plan, Snapshot};
-use crate::policy::Policy;
-use crate::policy::fit::max_surge;
-use crate::policy::quota::Share;
+use crate::plan::{self, Code, Finding, Object, Plan, Snapshot};
+use crate::policy::metric::only;
 use crate::policy::shared_quota::{SharedQuota, member_key};
+use crate::policy::{Binding, Policy};
 
 /// What the files hold, but for what is wrong with them.
 #[derive(Default)]
 pub struct Inventory<'a> {
     pub namespaces: BTreeMap<String, Namespace<'a>>,
     quotas: BTreeMap<String, SharedQuota>,
+    gateways: Gateways<'a>,
     pub problems: Vec<Placed<'a, Problem>>,
-}
-
-fn group(document: &Value) -> &str {
-    document["apiVersion"].as_str().and_then(|version| version.split_once('/')).map_or("", |(group, _)| group)
-}
-
-fn kind(document: &Value) -> &str {
-    document["kind"].as_str().unwrap_or_default()
-}
-
-fn name(document: &Value) -> &str {
-    document["metadata"]["name"].as_str().unwrap_or_default()
-}
-
-fn namespace(document: &Value) -> Option<&str> {
-    document["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty())
-}
-
-/// A slip in the kind or the group must not make a policy look like something that is not ours.
-pub fn is_ours(document: &Value) -> bool {
-    group(document).eq_ignore_ascii_case("gatescale.dev")
-        || [POLICY_KIND, QUOTA_KIND].iter().any(|ours| ours.eq_ignore_ascii_case(kind(document)))
 }
 
 fn is_needed(document: &Value) -> bool {
     is_ours(document)
-        || TargetKind::find(group(document), kind(document)).is_some()
+        || scaled_object::is_one(document)
+        || KnownKind::find(group(document), kind(document)).is_some()
         || matches!(
             (group(document), kind(document)),
             ("autoscaling", "HorizontalPodAutoscaler") | ("policy", "PodDisruptionBudget")
         )
 }
 
-pub fn describe(document: &Document, problem: &Problem) -> String {
-    format!("{}: {}: {problem}", document.place_of(&problem.path), title(document))
-}
-
-/// Such as `Deployment web`.
-pub fn title(document: &Document) -> String {
-    format!("{} {}", kind(&document.value), name(&document.value))
+/// That of `-n`, or else the only one that the objects name.
+fn default_namespace(documents: &[Document], flags: &connection::Flags) -> String {
+    // A Deployment in its controller's namespace speaks for its Gateway's.
+    let home = |document: &Value| match Serves::read(&decode(document["metadata"].clone()).unwrap_or_default())
+        .map(|serves| serves.served)
+    {
+        Some(Served::Gateway { namespace, .. }) => Some(namespace).filter(|namespace| !namespace.is_empty()),
+        _ => namespace(document).map(String::from),
+    };
+    let named = |test: fn(&Value) -> bool| -> HashSet<String> {
+        documents.iter().map(|document| &document.value).filter(|value| test(value)).filter_map(home).collect()
+    };
+    let named = Some(named(is_needed)).filter(|named| !named.is_empty()).unwrap_or_else(|| named(is_gateway));
+    flags.namespace.last().cloned().or(only(named.into_iter().map(Some))).unwrap_or_default()
 }
 
 impl<'a> Inventory<'a> {
-    /// Objects that name no namespace are in that of `-n`, or else in the only one that the others name.
     pub fn sort(documents: &'a [Document], flags: &connection::Flags) -> Self {
-        let needed = || documents.iter().filter(|document| is_needed(&document.value));
-        let named: HashSet<&str> = needed().filter_map(|document| namespace(&document.value)).collect();
-        let only_named = named.iter().next().copied().filter(|_| named.len() == 1);
-        let default = flags.namespace.last().map(String::as_str).or(only_named).unwrap_or_default();
-
-        let (mut inventory, mut seen) = (Self::default(), BTreeMap::new());
-        for document in needed() {
-            let namespace = namespace(&document.value).unwrap_or(default);
+        let default = default_namespace(documents, flags);
+        let mut inventory = Self { gateways: Gateways::among(documents, &default), ..Self::default() };
+        let mut seen = BTreeMap::new();
+        for document in documents.iter().filter(|document| is_needed(&document.value)) {
+            let namespace = namespace(&document.value).unwrap_or(&default);
             let found = match seen.insert((namespace, kind(&document.value), name(&document.value)), document) {
                 Some(first) => vec![Problem::new("metadata.name", format!("is also defined at {}", first.place()))],
                 None => inventory.add(document, namespace).err().unwrap_or_default(),
@@ -93,6 +83,7 @@ impl<'a> Inventory<'a> {
             inventory.problems.extend(found.into_iter().map(|item| Placed { document, item }));
         }
         inventory.namespaces.values_mut().for_each(Namespace::index);
+        inventory.bind_policies();
         for (name, namespace) in &inventory.namespaces {
             for Placed { document, item: policy } in &namespace.policies {
                 let misfits = namespace.target(policy).map(|target| policy.misfits(&target.item)).unwrap_or_default();
@@ -105,6 +96,58 @@ impl<'a> Inventory<'a> {
             }
         }
         inventory
+    }
+
+    /// Resolves each target, and reads a Gateway's policy again with what that tells.
+    fn bind_policies(&mut self) {
+        let (files, mut bound) = (Files::new(&self.namespaces, &self.gateways), Vec::new());
+        for (name, home) in &self.namespaces {
+            bound.extend(home.policies.iter().enumerate().map(|(at, p)| (name.clone(), at, files.target(name, p))));
+        }
+        for (name, position, target) in bound {
+            let Some(home) = self.namespaces.get_mut(&name) else { continue };
+            let Some(Placed { document, item: policy }) = home.policies.get_mut(position) else { continue };
+            if policy.target_kind == TargetKind::Gateway {
+                let mut binding = target.as_ref().map(|found| Binding::of(&name, &found.item)).unwrap_or_default();
+                binding.profile = self.gateways.profile(&name, &policy.target_name).or(binding.profile);
+                match Policy::bind(&policy.name, document.value["spec"].clone(), &binding) {
+                    Ok(bound) => *policy = bound,
+                    Err(problems) => self.problems.extend(problems.into_iter().map(|item| Placed { document, item })),
+                }
+            }
+            let named = (name.clone(), policy.target_kind.key(&policy.target_name));
+            let (there, key) =
+                target.as_ref().map_or(named, |found| (found.item.meta.namespace.clone(), found.item.key()));
+            let claimant = (!policy.observes_only).then(|| policy.mark());
+            home.targets.insert(policy.name.clone(), target);
+            self.namespaces.entry(there).or_default().claim(key, claimant);
+        }
+    }
+
+    /// What in the parameters of a policy's Gateway will stall it.
+    pub fn faulty_parameters(&self, namespace: &str, policy: &Policy) -> Vec<(Finding, &'a Document, String)> {
+        match policy.target_kind {
+            TargetKind::Gateway => self.gateways.faults(&reference(namespace, policy), policy.profile),
+            _ => Vec::new(),
+        }
+    }
+
+    /// What the files lack for a policy whose target is not found.
+    pub fn lack(&self, namespace: &str, policy: &Policy) -> (String, &'static str) {
+        let (reference, home) = (reference(namespace, policy), self.namespaces.get(namespace));
+        let named = home.and_then(|home| home.workloads.get(&reference.kind.key(reference.name)));
+        match named.and_then(|named| named.item.lender()) {
+            Some(lender) => (format!("Deployment {lender}, whose template {reference} borrows,"), "add it with -f"),
+            None if *reference.kind == TargetKind::Gateway
+                && self.gateways.gateway(namespace, reference.name).is_some() =>
+            {
+                (
+                    format!("the Deployment that is made for {reference}"),
+                    "add what kubectl get deployment -o yaml prints of it, or apply the policy with mode: Observe",
+                )
+            }
+            None => (reference.to_string(), "add it with -f"),
+        }
     }
 
     /// Fails with every problem, if there is one.
@@ -139,11 +182,14 @@ impl<'a> Inventory<'a> {
                 }
                 home.autoscalers.push(Placed { document, item });
             }
+            _ if scaled_object::is_one(value) => {
+                home.autoscalers.push(Placed { document, item: scaled_object::read(object).map_err(one)? });
+            }
             "PodDisruptionBudget" => home.budgets.push(Placed { document, item: Budget::read(object).map_err(one)? }),
             kind => {
-                let target_kind = TargetKind::find(group(value), kind).unwrap_or_default();
+                let target_kind = KnownKind::find(group(value), kind).unwrap_or(KnownKind::Deployment);
                 let item = Workload::read(target_kind, object).map_err(one)?;
-                home.workloads.insert((kind.into(), item.meta.name.clone()), Placed { document, item });
+                home.workloads.insert(item.key(), Placed { document, item });
             }
         }
         Ok(())
@@ -171,18 +217,19 @@ impl<'a> Inventory<'a> {
         let home = self.namespaces.get(namespace)?;
         let policy = home.policy_named(name)?;
         let (quota, _) = policy.shared_quotas().find(|(_, name)| *name == quota_name)?;
-        let overlap = quota.extra(home.target(policy).map_or(Share::Percent(25), |target| max_surge(&target.item)));
-        let (least, most) = (policy.bounds.min.max(1), policy.bounds.max);
+        let overlap =
+            quota.extra(&home.target(policy).map_or(policy.target_kind.usual_rollout(), |t| t.item.rollout.clone()));
+        let (least, most) = (policy.least_awake(), policy.bounds.max);
         Some(Claim { most, wanted: most, ..Claim::running(Cost { per_replica: quota.per_replica, overlap }, least) })
     }
 
     /// The settled plan, if the policy's target is among the files.
     pub fn plan(&self, namespace: &str, policy: &Policy, now: Timestamp) -> Option<Plan> {
-        let home = self.namespaces.get(namespace)?;
-        Some(self.plan_on(namespace, home, policy, &home.target(policy)?.item, now))
+        let target = &self.namespaces.get(namespace)?.target(policy)?.item;
+        Some(self.plan_on(namespace, self.namespaces.get(&target.meta.namespace)?, policy, target, now))
     }
 
-    /// The settled plan for `target`, which may stand in for one that the files lack.
+    /// The settled plan for `target`, which may stand in for one that the files lack. `home` is where it lies.
     pub fn plan_on(
         &self,
         namespace: &str,
@@ -192,9 +239,8 @@ impl<'a> Inventory<'a> {
         now: Timestamp,
     ) -> Plan {
         let (autoscalers, budgets) = (home.autoscalers_near(policy, target), home.budgets_near(policy, target));
-        let senior = home.first_policy(target).filter(|first| first.name != policy.name);
-        let (senior_policy, allowances) =
-            (senior.map(|senior| senior.name.as_str()), &self.allowances(namespace, policy));
+        let senior_policy = home.first_policy(target).filter(|first| *first != policy.mark());
+        let allowances = &self.allowances(namespace, policy);
         let mut plan = plan::plan(
             policy,
             &Snapshot {

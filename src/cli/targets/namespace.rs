@@ -1,12 +1,14 @@
 //! The objects of one namespace, indexed so that no look-up passes over them all.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use crate::api::autoscaler::Autoscaler;
 use crate::api::budget::Budget;
 use crate::api::selector::PodSelector;
-use crate::api::workload::Workload;
+use crate::api::target::TargetKind;
+use crate::api::workload::{Authorship, Workload};
 use crate::formats::manifests::Document;
+use crate::plan::Finding;
 use crate::policy::Policy;
 
 pub struct Placed<'a, T> {
@@ -14,8 +16,8 @@ pub struct Placed<'a, T> {
     pub item: T,
 }
 
-/// A workload's kind and name.
-type Key = (String, String);
+/// As `Workload::key` gives it.
+type Key = String;
 
 /// Two on one workload are an error already, and more only lengthen the message.
 const MOST_RIVALS: usize = 8;
@@ -26,7 +28,14 @@ pub struct Namespace<'a> {
     pub workloads: BTreeMap<Key, Placed<'a, Workload>>,
     pub autoscalers: Vec<Placed<'a, Autoscaler>>,
     pub budgets: Vec<Placed<'a, Budget>>,
-    policy_index: Index,
+    /// By policy. One for a Gateway may lie in another namespace.
+    pub(super) targets: HashMap<String, Result<Placed<'a, Workload>, Finding>>,
+    /// Each workload that a policy names, with the mark of the first that does more than observe it.
+    claims: HashMap<Key, Option<String>>,
+    /// The Deployments that only hold a template for a Rollout.
+    lenders: HashSet<Key>,
+    policy_names: HashMap<String, usize>,
+    scaled_object_names: HashMap<String, usize>,
     autoscaler_index: Index,
     budget_index: Index,
     /// By budget: the pods that it covers when each workload is at its fewest.
@@ -49,7 +58,7 @@ impl Index {
     }
 
     fn on(&self, target: &Workload) -> impl Iterator<Item = usize> + use<'_> {
-        self.by_target.get(&key(target)).into_iter().flatten().copied()
+        self.by_target.get(&target.key()).into_iter().flatten().copied()
     }
 
     fn named<'b, T>(&self, list: &'b [T], name: &str) -> Option<&'b T> {
@@ -64,29 +73,28 @@ impl Index {
     }
 }
 
-fn key(workload: &Workload) -> Key {
-    (workload.kind.to_string(), workload.meta.name.clone())
-}
-
-fn target_key(policy: &Policy) -> Key {
-    (policy.target_kind.to_string(), policy.target_name.clone())
-}
-
 impl<'a> Namespace<'a> {
     /// Called once, when every object is in.
     pub(super) fn index(&mut self) {
-        for (position, Placed { item: policy, .. }) in self.policies.iter().enumerate() {
-            self.policy_index.by_name.insert(policy.name.clone(), position);
-            if !policy.observes_only {
-                self.policy_index.link(target_key(policy), position);
-            }
+        self.policy_names = (0..).zip(&self.policies).map(|(position, p)| (p.item.name.clone(), position)).collect();
+        let lent = self.workloads.iter().filter_map(|(key, placed)| {
+            Some((key.clone(), placed.item.borrowing(&self.lender_of(&placed.item)?.item)))
+        });
+        for (key, item) in lent.collect::<Vec<_>>() {
+            self.lenders.extend(item.lender().map(|lender| TargetKind::DEPLOYMENT.key(lender)));
+            self.workloads.entry(key).and_modify(|placed| placed.item = item);
         }
+        // A ScaledObject and the HPA that it made are one autoscaler.
+        let scaled_objects = self.autoscalers.iter().filter(|placed| placed.item.is_scaled_object);
+        let makers: HashSet<String> = scaled_objects.map(|placed| placed.item.meta.name.clone()).collect();
+        self.autoscalers.retain(|Placed { item, .. }| {
+            item.is_scaled_object || item.scaled_object().is_none_or(|maker| !makers.contains(maker))
+        });
         for (position, Placed { item: hpa, .. }) in self.autoscalers.iter().enumerate() {
-            let target = &hpa.spec.scale_target_ref;
-            self.autoscaler_index.by_name.insert(hpa.meta.name.clone(), position);
-            if let Some(kind) = target.target_kind() {
-                self.autoscaler_index.link((kind.to_string(), target.name.clone()), position);
-            }
+            let names =
+                if hpa.is_scaled_object { &mut self.scaled_object_names } else { &mut self.autoscaler_index.by_name };
+            names.insert(hpa.meta.name.clone(), position);
+            self.autoscaler_index.link(hpa.spec.scale_target_ref.key(), position);
         }
         let (mut index, mut resting_pods) = (Index::default(), Vec::new());
         let labels = LabelIndex::of(self.workloads.values().map(|placed| &placed.item));
@@ -95,7 +103,7 @@ impl<'a> Namespace<'a> {
             let candidates = pdb.spec.selector.iter().flat_map(|selector| labels.candidates(selector));
             let mut pods = 0_u32;
             for workload in candidates.filter(|workload| pdb.selects(&workload.pod_labels)) {
-                index.link(key(workload), position);
+                index.link(workload.key(), position);
                 pods = pods
                     .saturating_add(crate::plan::findings::unmanaged::fewest(workload, &self.autoscalers_on(workload)));
             }
@@ -105,11 +113,45 @@ impl<'a> Namespace<'a> {
     }
 
     pub fn target(&self, policy: &Policy) -> Option<&Placed<'a, Workload>> {
-        self.workloads.get(&target_key(policy))
+        self.targets.get(&policy.name)?.as_ref().ok()
+    }
+
+    /// Why a policy has no target, if that is more than a file that is missing.
+    pub fn stall(&self, policy: &Policy) -> Option<&Finding> {
+        self.targets.get(&policy.name)?.as_ref().err().filter(|finding| finding.code.stalls())
+    }
+
+    pub(super) fn claim(&mut self, target: Key, mark: Option<String>) {
+        let first = self.claims.entry(target).or_default();
+        *first = first.take().or(mark);
+    }
+
+    /// The workloads that run pods of a known template, and that no policy names.
+    pub fn unclaimed(&self) -> impl Iterator<Item = &Placed<'a, Workload>> {
+        let free =
+            self.workloads.iter().filter(|(key, _)| !self.claims.contains_key(*key) && !self.lenders.contains(*key));
+        free.map(|(_, placed)| placed).filter(|placed| self.shows_pods_of(&placed.item))
+    }
+
+    pub fn shows_pods_of(&self, workload: &Workload) -> bool {
+        workload.template != Authorship::Unknown && (workload.lender().is_none() || self.lender_of(workload).is_some())
+    }
+
+    fn lender_of(&self, workload: &Workload) -> Option<&Placed<'a, Workload>> {
+        self.workloads.get(&TargetKind::DEPLOYMENT.key(workload.lender()?))
+    }
+
+    /// The document that holds its pod template.
+    pub fn template_of(&self, workload: &Placed<'a, Workload>) -> &'a Document {
+        self.lender_of(&workload.item).map_or(workload.document, |lender| lender.document)
+    }
+
+    pub fn scaled_object_named(&self, name: &str) -> Option<&Placed<'a, Autoscaler>> {
+        self.autoscalers.get(*self.scaled_object_names.get(name)?)
     }
 
     pub fn policy_named(&self, name: &str) -> Option<&Policy> {
-        Some(&self.policy_index.named(&self.policies, name)?.item)
+        Some(&self.policies.get(*self.policy_names.get(name)?)?.item)
     }
 
     pub fn autoscaler_named(&self, name: &str) -> Option<&Placed<'a, Autoscaler>> {
@@ -120,9 +162,9 @@ impl<'a> Namespace<'a> {
         self.budget_index.named(&self.budgets, name)
     }
 
-    /// The first that does more than observe `target`.
-    pub fn first_policy(&self, target: &Workload) -> Option<&Policy> {
-        Some(&self.policies.get(self.policy_index.on(target).next()?)?.item)
+    /// The mark of the first that does more than observe `target`.
+    pub fn first_policy(&self, target: &Workload) -> Option<&str> {
+        self.claims.get(&target.key())?.as_deref()
     }
 
     pub fn autoscalers_on(&self, target: &Workload) -> Vec<&Autoscaler> {
@@ -134,11 +176,11 @@ impl<'a> Namespace<'a> {
     }
 
     pub fn autoscalers_near(&self, policy: &Policy, target: &Workload) -> Vec<&Autoscaler> {
-        self.autoscaler_index.near(&self.autoscalers, target, Some(&policy.name))
+        self.autoscaler_index.near(&self.autoscalers, target, Some(&policy.child_name()))
     }
 
     pub fn budgets_near(&self, policy: &Policy, target: &Workload) -> Vec<&Budget> {
-        self.budget_index.near(&self.budgets, target, Some(&policy.name))
+        self.budget_index.near(&self.budgets, target, Some(&policy.child_name()))
     }
 
     /// The fewest pods under the widest budget on `target`, those of other workloads included.

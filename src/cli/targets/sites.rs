@@ -1,8 +1,8 @@
 //! The document and the field that a finding is about.
 
-use super::{Namespace, Placed};
+use super::namespace::{Namespace, Placed};
 use crate::api::autoscaler::V1_CPU_FIELD;
-use crate::api::workload::{GRACE_FIELD, REPLICAS_FIELD};
+use crate::api::workload::{GRACE_FIELD, REPLICAS_FIELD, TEMPLATE_FIELD, Workload};
 use crate::formats::manifests::Document;
 use crate::plan::{Code, Finding, Object};
 use crate::policy::Policy;
@@ -14,20 +14,25 @@ impl<'a> Namespace<'a> {
         let container = target.and_then(|target| policy.item.gateway(&target.item)).map_or("", |gateway| &gateway.name);
         let finding =
             if finding.site.is_some() { finding.clone() } else { with_usual_site(finding.clone(), container) };
-        self.site_among(policy.document, target.map(|target| target.document), &finding)
+        self.site_among(policy.document, target, &finding)
     }
 
     /// For a finding that has a site. `home` stands for the policy, and for whatever the files lack.
     pub fn site_among(
         &self,
         home: &'a Document,
-        target: Option<&'a Document>,
+        target: Option<&Placed<'a, Workload>>,
         finding: &Finding,
     ) -> (&'a Document, String) {
         let Some(site) = &finding.site else { return (home, String::new()) };
         let document = match &site.object {
             Object::Policy => Some(home),
-            Object::Target => target,
+            Object::Target if site.path.starts_with(TEMPLATE_FIELD) => target.map(|target| self.template_of(target)),
+            Object::Target => target.map(|target| target.document),
+            Object::Keda(name) => {
+                let path = site.path.replace("Replicas", "ReplicaCount").replace("metrics", "triggers");
+                return (self.scaled_object_named(name).map_or(home, |found| found.document), path);
+            }
             Object::Autoscaler(name) => self.autoscaler_named(name).map(|hpa| hpa.document),
             Object::Budget(name) => self.budget_named(name).map(|pdb| pdb.document),
         };

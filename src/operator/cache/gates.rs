@@ -66,6 +66,15 @@ impl Gates {
         self.scopes.keys().map(String::as_str)
     }
 
+    /// Those whose policies are served. The others only hold Gateways' Deployments.
+    pub fn policy_scopes(&self) -> impl Iterator<Item = &str> {
+        self.scopes.iter().filter(|(_, watches)| watches.contains_key(&Kind::Policy)).map(|(scope, _)| scope.as_str())
+    }
+
+    pub fn serves_policies_of(&self, namespace: &str) -> bool {
+        self.policy_scopes().any(|scope| scope.is_empty() || scope == namespace)
+    }
+
     pub fn of(&self, namespace: &str) -> Gate {
         let watches = self.scope(namespace).and_then(|scope| self.scopes.get(scope));
         watches.map_or_else(|| Gate::Shut("it is not watched".into()), |watches| gate(watches.values()))

@@ -4,13 +4,11 @@ use super::store::Cached;
 use crate::api::autoscaler::Autoscaler;
 use crate::api::budget::Budget;
 use crate::api::config_map::ConfigMap;
+use crate::api::gateway::{Gateway, GatewayClass};
 use crate::api::meta::Meta;
 use crate::api::policy_object::PolicyObject;
+use crate::api::target::TargetKind;
 use crate::api::workload::Workload;
-
-pub fn target_key(kind: impl std::fmt::Display, name: &str) -> String {
-    format!("{kind}/{name}")
-}
 
 pub fn label_key((key, value): (&String, &String)) -> String {
     format!("{key}={value}")
@@ -22,7 +20,7 @@ impl Cached for PolicyObject {
     }
 
     fn index_key(&self) -> Option<String> {
-        Some(target_key(self.target_kind, &self.target_name))
+        Some(self.target_kind.key(&self.target_name))
     }
 }
 
@@ -32,7 +30,7 @@ impl Cached for Autoscaler {
     }
 
     fn index_key(&self) -> Option<String> {
-        Some(target_key(self.spec.scale_target_ref.target_kind()?, &self.spec.scale_target_ref.name))
+        Some(self.spec.scale_target_ref.key())
     }
 }
 
@@ -49,6 +47,33 @@ impl Cached for Budget {
 }
 
 impl Cached for Workload {
+    fn meta(&self) -> &Meta {
+        &self.meta
+    }
+
+    /// The Deployment whose template it borrows, or else what it serves.
+    fn index_key(&self) -> Option<String> {
+        self.lender().map(|lender| TargetKind::DEPLOYMENT.key(lender)).or_else(|| self.meta.index_key())
+    }
+}
+
+impl Cached for Meta {
+    fn meta(&self) -> &Meta {
+        self
+    }
+
+    fn index_key(&self) -> Option<String> {
+        Some(self.serves.as_ref()?.served.key())
+    }
+}
+
+impl Cached for Gateway {
+    fn meta(&self) -> &Meta {
+        &self.meta
+    }
+}
+
+impl Cached for GatewayClass {
     fn meta(&self) -> &Meta {
         &self.meta
     }

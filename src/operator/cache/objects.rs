@@ -1,76 +1,87 @@
-//! The watched objects, and the policies that each one concerns.
+//! The watched objects, and what a policy's target resolves to among them.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::indexes::target_key;
+use kube::core::GroupVersionKind;
+
 use super::quota::QuotaObject;
-use super::store::{Cached, Store, key};
+use super::store::Store;
 use crate::api::autoscaler::Autoscaler;
 use crate::api::budget::Budget;
 use crate::api::config_map::ConfigMap;
+use crate::api::gateway::{Gateway, GatewayClass};
 use crate::api::meta::Meta;
 use crate::api::policy_object::PolicyObject;
+use crate::api::serves::Served;
 use crate::api::target::TargetKind;
 use crate::api::workload::Workload;
+use crate::plan::Finding;
+use crate::plan::resolve::{DataPlane, Reference, World, resolve};
 
 #[derive(Default)]
 pub struct Objects {
+    /// Where a Gateway's Deployment may lie, other than beside it.
+    pub gateway_namespaces: Vec<String>,
     pub policies: Store<PolicyObject>,
     pub quotas: Store<QuotaObject>,
-    pub(super) workloads: BTreeMap<TargetKind, Store<Workload>>,
+    pub(super) workloads: HashMap<TargetKind, Store<Workload>>,
+    /// Objects of other kinds. One is among `workloads` once a policy has read its `/scale`.
+    pub(super) scalables: HashMap<Arc<GroupVersionKind>, Store<Meta>>,
+    pub(super) daemon_sets: Store<Meta>,
+    pub(super) gateways: Store<Gateway>,
+    pub(super) classes: Store<GatewayClass>,
     pub(super) autoscalers: Store<Autoscaler>,
+    pub(super) scaled_objects: Store<Autoscaler>,
     pub(super) budgets: Store<Budget>,
     pub(super) config_maps: Store<ConfigMap>,
 }
 
-fn key_of(meta: &Meta) -> String {
-    key(&meta.namespace, &meta.name)
+impl Objects {
+    pub(super) fn target(&self, policy: &PolicyObject) -> Result<Arc<Workload>, Finding> {
+        let PolicyObject { meta, target_kind: kind, target_name: name, .. } = policy;
+        resolve(&Reference { namespace: &meta.namespace, policy: &meta.name, kind, name }, self)
+    }
+
+    /// The metadata of a policy's target, if that has changed since its `/scale` was read.
+    pub fn unread_scalable(&self, policy: &PolicyObject) -> Option<Arc<Meta>> {
+        let TargetKind::Other(names) = &policy.target_kind else { return None };
+        let (namespace, name) = (&policy.meta.namespace, &policy.target_name);
+        let read = self.workload(&policy.target_kind, namespace, name);
+        let meta = self.scalables.get(names)?.get(namespace, name)?;
+        read.is_none_or(|read| read.meta.resource_version != meta.resource_version).then(|| meta.clone())
+    }
+
+    /// The namespaces in which a policy of `home` may find a Gateway's Deployment.
+    pub fn reach<'a>(&'a self, home: &'a str) -> impl Iterator<Item = &'a str> {
+        [home].into_iter().chain(self.gateway_namespaces.iter().map(String::as_str).filter(move |other| *other != home))
+    }
 }
 
-/// Each `about_` function gives the keys of policies.
-impl Objects {
-    pub(super) fn target(&self, policy: &PolicyObject) -> Option<&Arc<Workload>> {
-        self.workloads.get(&policy.target_kind)?.get(&policy.meta.namespace, &policy.target_name)
+impl World for Objects {
+    fn workload(&self, kind: &TargetKind, namespace: &str, name: &str) -> Option<Arc<Workload>> {
+        self.workloads.get(kind)?.get(namespace, name).cloned()
     }
 
-    /// It may be the senior of the others on its target.
-    pub(super) fn about_policy(&self, policy: &PolicyObject) -> Vec<String> {
-        [vec![key_of(&policy.meta)], self.on_target_of(policy)].concat()
+    fn gateway(&self, namespace: &str, name: &str) -> Option<&Gateway> {
+        self.gateways.get(namespace, name).map(AsRef::as_ref)
     }
 
-    pub(super) fn about_workload(&self, workload: &Workload) -> Vec<String> {
-        self.on_target(&workload.meta.namespace, &target_key(workload.kind, &workload.meta.name))
+    fn class(&self, name: &str) -> Option<&GatewayClass> {
+        self.classes.get("", name).map(AsRef::as_ref)
     }
 
-    pub(super) fn about_autoscaler(&self, hpa: &Autoscaler) -> Vec<String> {
-        [self.about_child(&hpa.meta), self.on_target_of(hpa)].concat()
-    }
-
-    pub(super) fn about_budget(&self, budget: &Budget) -> Vec<String> {
-        let namespace = &budget.meta.namespace;
-        let has_maker = budget.meta.policy.as_ref().is_some_and(|name| self.policies.get(namespace, name).is_some());
-        let is_covered =
-            |policy: &PolicyObject| self.target(policy).is_some_and(|target| budget.selects(&target.pod_labels));
-        let mut policies = self.about_child(&budget.meta);
-        if !has_maker {
-            let covered = self.policies.within(namespace).filter(|(_, policy)| is_covered(policy));
-            policies.extend(covered.map(|(key, _)| key.to_string()));
+    fn data_planes(&self, namespace: &str, served: &Served) -> Vec<DataPlane<'_>> {
+        let (key, deployments, mut found) = (served.key(), self.workloads.get(&TargetKind::DEPLOYMENT), Vec::new());
+        for namespace in self.reach(namespace) {
+            let deployments = deployments.into_iter().flat_map(|store| store.under(namespace, &key));
+            found.extend(deployments.map(|deployment| DataPlane::Deployment(deployment)));
+            found.extend(self.daemon_sets.under(namespace, &key).into_iter().map(|meta| DataPlane::DaemonSet(meta)));
         }
-        policies
+        found
     }
 
-    /// The policy that made it, and the one whose child would take its name.
-    pub(super) fn about_child(&self, child: &Meta) -> Vec<String> {
-        let names = child.policy.iter().chain([&child.name]);
-        names.map(|name| key(&child.namespace, name)).filter(|key| self.policies.by_key(key).is_some()).collect()
-    }
-
-    pub(super) fn on_target_of(&self, object: &impl Cached) -> Vec<String> {
-        self.on_target(&object.meta().namespace, &object.index_key().unwrap_or_default())
-    }
-
-    fn on_target(&self, namespace: &str, target: &str) -> Vec<String> {
-        self.policies.indexed(namespace, target).iter().map(|policy| key_of(&policy.meta)).collect()
+    fn is_scaled_by(&self, target: &Workload, mark: &str) -> bool {
+        self.autoscalers.under(&target.meta.namespace, &target.key()).iter().any(|hpa| hpa.meta.belongs_to(mark))
     }
 }

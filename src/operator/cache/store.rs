@@ -78,9 +78,13 @@ impl<T: Cached> Store<T> {
     }
 
     pub fn indexed(&self, namespace: &str, index_key: &str) -> Vec<Arc<T>> {
+        self.under(namespace, index_key).into_iter().cloned().collect()
+    }
+
+    pub fn under(&self, namespace: &str, index_key: &str) -> Vec<&Arc<T>> {
         let prefix = format!("{} ", key(namespace, index_key));
         let names = self.index.range(Box::from(prefix.as_str())..).map_while(|entry| entry.strip_prefix(&prefix));
-        names.filter_map(|name| self.get(namespace, name)).cloned().collect()
+        names.filter_map(|name| self.get(namespace, name)).collect()
     }
 
     /// Stores `object` unless the cache is ahead of it. Gives the versions that changed: the old one, then the new.

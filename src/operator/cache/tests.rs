@@ -24,7 +24,7 @@ fn object(name: &str, version: u32, labels: Value, spec: Value) -> DynamicObject
 
 fn put_policy(cache: &mut Cache, version: u32, source: Source) -> Vec<Key> {
     let policy = object("edge", version, json!({}), json!({"targetRef": {"kind": "Deployment", "name": "web"}}));
-    cache.put(Kind::Policy, policy, source, NOW).unwrap()
+    cache.put(&Kind::Policy.into(), policy, source, NOW).unwrap()
 }
 
 fn loading() -> Cache {
@@ -59,7 +59,7 @@ fn a_late_reply_does_not_bring_back_what_a_list_showed_to_be_gone() {
     let mut cache = loading();
     cache.note_watch(Kind::Policy, "", true, None, NOW);
     put_policy(&mut cache, 1, Source::Watch);
-    assert_eq!(cache.remove(Kind::Policy, Gone::Unlisted { scope: "", listed: &HashSet::new() }), edge());
+    assert_eq!(cache.remove(&Kind::Policy.into(), Gone::Unlisted { scope: "", listed: &HashSet::new() }), edge());
     put_policy(&mut cache, 2, Source::Reply);
     assert!(cache.objects.policies.get("ns", "edge").is_none());
 }

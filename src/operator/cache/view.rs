@@ -8,8 +8,12 @@ use super::store::Cached;
 use crate::api::autoscaler::Autoscaler;
 use crate::api::budget::Budget;
 use crate::api::config_map::ConfigMap;
+use crate::api::kind::Kind;
+use crate::api::meta::{Meta, child_name};
 use crate::api::policy_object::PolicyObject;
+use crate::api::target::TargetKind;
 use crate::api::workload::Workload;
+use crate::plan::Finding;
 use crate::plan::objects::autoscaler::scales;
 use crate::plan::objects::limits::config_map_name;
 use crate::policy::intervention::{OVERRIDE_ANNOTATION, Override};
@@ -18,18 +22,23 @@ use crate::policy::intervention::{OVERRIDE_ANNOTATION, Override};
 pub struct View {
     pub object: Arc<PolicyObject>,
     pub target: Option<Arc<Workload>>,
+    /// Why there is no target.
+    pub unresolved: Option<Finding>,
     /// Another policy that has a better claim to the target.
     pub senior: Option<String>,
+    /// HPAs and ScaledObjects.
     pub autoscalers: Vec<Arc<Autoscaler>>,
     pub budgets: Vec<Arc<Budget>>,
     pub limits: Option<Arc<ConfigMap>>,
+    /// What it made for a Deployment that is no longer its Gateway's.
+    pub strays: Vec<(Kind, Meta)>,
 }
 
 impl View {
     /// The HPA that scales the target, whoever made it.
     pub fn hpa(&self) -> Option<&Autoscaler> {
         let target = self.target.as_deref()?;
-        self.autoscalers.iter().map(AsRef::as_ref).find(|hpa| scales(hpa, target))
+        self.autoscalers.iter().map(AsRef::as_ref).find(|hpa| !hpa.is_scaled_object && scales(hpa, target))
     }
 
     /// The policy's override, or what is wrong with it.
@@ -38,30 +47,59 @@ impl View {
     }
 
     pub fn own_hpa(&self) -> Option<&Autoscaler> {
-        self.autoscalers.iter().map(AsRef::as_ref).find(|hpa| hpa.meta.belongs_to(&self.object.meta.name))
+        self.autoscalers.iter().map(AsRef::as_ref).find(|hpa| self.object.made(&hpa.meta))
+    }
+}
+
+/// The namespace and the key of what a policy scales, or else of what it names.
+fn place<'a>(policy: &'a PolicyObject, target: Option<&'a Workload>) -> (&'a str, String) {
+    match target {
+        Some(target) => (&target.meta.namespace, target.key()),
+        None => (&policy.meta.namespace, policy.index_key().unwrap_or_default()),
     }
 }
 
 impl Objects {
-    pub fn view(&self, object: &Arc<PolicyObject>) -> View {
-        let (namespace, name) = (&object.meta.namespace, &object.meta.name);
-        let target = self.target(object).filter(|target| !target.meta.deleting).cloned();
-        let target_key = object.index_key().unwrap_or_default();
+    pub(super) fn autoscalers_of(&self, policy: &PolicyObject, target: Option<&Workload>) -> Vec<Arc<Autoscaler>> {
+        let (namespace, key) = place(policy, target);
+        self.autoscalers.indexed(namespace, &key)
+    }
+
+    /// With an `obstacle`, the cache cannot tell what the target is.
+    pub fn view(&self, object: &Arc<PolicyObject>, obstacle: Option<Finding>) -> View {
+        let resolved = obstacle.map_or_else(|| self.target(object), Err);
+        let (target, unresolved) = (resolved.clone().ok(), resolved.err());
+        let (namespace, target_key) = place(object, target.as_deref());
+        let name = child_name(&object.meta.mark_in(namespace));
 
         let mut autoscalers = self.autoscalers.indexed(namespace, &target_key);
         // The policy that has the HPA keeps it. Until one has, the oldest goes first.
-        let has_hpa = |policy: &PolicyObject| autoscalers.iter().any(|hpa| hpa.meta.belongs_to(&policy.meta.name));
-        let rivals = self.policies.indexed(namespace, &target_key);
-        let enforcing = rivals.iter().filter(|p| !p.observes_only && !p.meta.deleting && !p.is_void());
+        let has_hpa = |policy: &PolicyObject| autoscalers.iter().any(|hpa| policy.made(&hpa.meta));
+        let rivals = target.iter().flat_map(|target| self.policies_on(target));
+        let enforcing = rivals.filter(|p| !p.observes_only && !p.meta.deleting && !p.is_void());
         let first = enforcing.min_by_key(|policy| (!has_hpa(policy), policy.meta.created));
-        let senior = first.map(|policy| policy.meta.name.clone()).filter(|senior| senior != name);
-        add_namesake(&mut autoscalers, self.autoscalers.get(namespace, name));
+        let senior = first.map(|first| first.meta.mark_in(&object.meta.namespace)).filter(|s| *s != object.meta.name);
+        add_namesake(&mut autoscalers, self.autoscalers.get(namespace, &name));
+        autoscalers.extend(self.scaled_objects.indexed(namespace, &target_key));
 
         let labels = target.iter().flat_map(|target| &target.pod_labels).map(label_key).chain([String::new()]);
         let mut budgets: Vec<_> = labels.flat_map(|label| self.budgets.indexed(namespace, &label)).collect();
-        add_namesake(&mut budgets, self.budgets.get(namespace, name));
-        let limits = self.config_maps.get(namespace, &config_map_name(name)).cloned();
-        View { object: object.clone(), target, senior, autoscalers, budgets, limits }
+        add_namesake(&mut budgets, self.budgets.get(namespace, &name));
+        let limits = self.config_maps.get(&object.meta.namespace, &config_map_name(&object.meta.name)).cloned();
+        let strays = self.strays(object, target.as_deref());
+        View { object: object.clone(), target, unresolved, senior, autoscalers, budgets, limits, strays }
+    }
+
+    /// Those beside the target are the plan's to move to it.
+    fn strays(&self, policy: &PolicyObject, target: Option<&Workload>) -> Vec<(Kind, Meta)> {
+        let namespaces = self.reach(&policy.meta.namespace).filter(|_| policy.target_kind == TargetKind::Gateway);
+        let elsewhere = namespaces.filter(|namespace| target.is_none_or(|target| target.meta.namespace != *namespace));
+        let namesakes = elsewhere.flat_map(|namespace| {
+            let name = child_name(&policy.meta.mark_in(namespace));
+            let hpa = self.autoscalers.get(namespace, &name).map(|hpa| (Kind::Autoscaler, &hpa.meta));
+            hpa.into_iter().chain(self.budgets.get(namespace, &name).map(|pdb| (Kind::Budget, &pdb.meta)))
+        });
+        namesakes.filter(|(_, meta)| policy.made(meta)).map(|(kind, meta)| (kind, meta.clone())).collect()
     }
 }
 

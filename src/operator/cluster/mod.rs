@@ -1,5 +1,6 @@
 //! The way to the API server.
 
+mod discovery;
 mod error;
 mod objects;
 mod permit;
@@ -8,13 +9,17 @@ mod retry_after;
 use std::time::Duration;
 
 use kube::client::ClientBuilder;
+use kube::core::{ApiResource, DynamicObject, GroupVersionKind};
 use kube::{Api, Client};
 use tower::util::MapResponseLayer;
 
+pub use self::discovery::Served;
 pub use self::error::{Reply, RequestError};
 pub use self::objects::{DEADLINE, Objects};
 pub use self::permit::Permit;
 use crate::api::kind::Kind;
+use crate::api::meta::Meta;
+use crate::api::workload::Workload;
 
 /// The server ends each watch after this long. One that it fails to end has gone quiet, and is begun again.
 pub const WATCH_SECONDS: u32 = 30;
@@ -50,10 +55,31 @@ impl Cluster {
 
     /// In all namespaces if `namespace` is empty.
     pub fn objects(&self, kind: Kind, namespace: &str) -> Objects {
+        self.objects_of(&kind.resource(), namespace)
+    }
+
+    pub fn objects_of(&self, resource: &ApiResource, namespace: &str) -> Objects {
         let api = match namespace {
-            "" => Api::all_with(self.client.clone(), &kind.resource()),
-            _ => Api::namespaced_with(self.client.clone(), namespace, &kind.resource()),
+            "" => Api::all_with(self.client.clone(), resource),
+            _ => Api::namespaced_with(self.client.clone(), namespace, resource),
         };
         Objects::new(api, self.permit.clone())
+    }
+
+    pub async fn discover(&self, names: &GroupVersionKind) -> Reply<Option<Served>> {
+        discovery::find(&self.client, names).await
+    }
+
+    /// For its count, as it is now.
+    pub async fn read_again(&self, target: &Workload) -> Reply<Option<Workload>> {
+        let (resource, name) = (target.api_resource(), &target.meta.name);
+        let objects = self.objects_of(&resource, &target.meta.namespace);
+        let Some(kind) = target.kind.known() else {
+            let read = |scale: DynamicObject| {
+                Workload::of_scale(target.kind.clone(), Meta::read(&scale.metadata, &[]), resource.into(), &scale)
+            };
+            return Ok(objects.scale(name).await?.map(read));
+        };
+        objects.get(name).await?.map(|live| Workload::read(kind, live)).transpose().map_err(RequestError::other)
     }
 }

@@ -22,9 +22,16 @@ pub struct Objects {
     permit: Permit,
 }
 
-async fn timed<T>(request: impl Future<Output = kube::Result<T>>) -> Reply<T> {
+pub(super) async fn timed<T>(request: impl Future<Output = kube::Result<T>>) -> Reply<T> {
     let reply = tokio::time::timeout(DEADLINE, Box::pin(request)).await;
     Ok(reply.map_err(|_| RequestError::other(format!("no answer in {} s", DEADLINE.as_secs())))??)
+}
+
+fn if_found(reply: Reply) -> Reply<Option<DynamicObject>> {
+    match reply {
+        Err(RequestError { code: Some(404), .. }) => Ok(None),
+        reply => reply.map(Some),
+    }
 }
 
 #[derive(serde::Deserialize)]
@@ -39,10 +46,11 @@ impl Objects {
     }
 
     pub async fn get(&self, name: &str) -> Reply<Option<DynamicObject>> {
-        match timed(self.api.get(name)).await {
-            Err(RequestError { code: Some(404), .. }) => Ok(None),
-            reply => reply.map(Some),
-        }
+        if_found(timed(self.api.get(name)).await)
+    }
+
+    pub async fn scale(&self, name: &str) -> Reply<Option<DynamicObject>> {
+        if_found(timed(self.api.get_subresource("scale", name)).await)
     }
 
     /// The version that a list would have now.
@@ -53,7 +61,8 @@ impl Objects {
 
     /// Calls `each` with every object that `filter` selects, a page at a time. Gives the list's version.
     pub async fn for_each<T: DeserializeOwned>(&self, filter: ListParams, mut each: impl FnMut(T)) -> Reply<String> {
-        let (mut params, client) = (filter.limit(PAGE_SIZE), self.api.clone().into_client());
+        let (mut params, client) =
+            (ListParams { limit: filter.limit.or(Some(PAGE_SIZE)), ..filter }, self.api.clone().into_client());
         loop {
             let request =
                 kube::core::Request::new(self.api.resource_url()).list(&params).map_err(RequestError::other)?;

@@ -141,6 +141,9 @@ async fn serve(State(server): State<Server>, request: Request) -> Response {
             Ok(events) => return Body::from_stream(events).into_response(),
             Err(code) => Err(code),
         }
+    } else if call.key.resource.is_empty() {
+        // Discovery: it serves no optional kind.
+        Ok(Arc::new(json!({"groups": []})))
     } else if call.key.name.is_empty() {
         server.list(&call).await
     } else {

@@ -29,7 +29,8 @@ impl Refusal {
 }
 
 pub fn is_watched(cache: &Cache, member: &str) -> bool {
-    !matches!(cache.gates.of(namespace_of(member)), Gate::Shut(_))
+    let namespace = namespace_of(member);
+    cache.gates.serves_policies_of(namespace) && !matches!(cache.gates.of(namespace), Gate::Shut(_))
 }
 
 fn spec<'a>(cache: &'a Cache, name: &str) -> Result<&'a SharedQuota, Refusal> {

@@ -160,7 +160,12 @@ impl Quotas {
             );
         };
         let watched = stored.into_iter().filter(|holder| is_watched(&self.context.cache(), &holder.member));
-        book.holders.extend(watched.map(|holder| (group_key(namespace_of(&holder.member), &holder.selector), holder)));
+        for holder in watched {
+            let namespace = holder.namespace.as_deref().unwrap_or(namespace_of(&holder.member));
+            if self.context.cache().gates.scope(namespace).is_some() {
+                book.holders.insert(group_key(namespace, &holder.selector), holder);
+            }
+        }
     }
 
     /// Every claim, and one for each holder whose pods have outlasted theirs. Or else what is awaited.
@@ -169,8 +174,15 @@ impl Quotas {
         for (member, Posting { claim, group, selector }) in &book.postings {
             let fitted = earlier.remove(group).and_then(|holder| Some((holder.cost, holder.fitted_minimum?)));
             let (cost, fitted_minimum) = fitted.map_or((claim.cost, None), |(cost, least)| (cost, Some(least)));
-            let holder =
-                Holder { member: member.clone(), selector: selector.clone(), cost, fitted_minimum, left: None };
+            let namespace = Some(namespace_of(group)).filter(|there| *there != namespace_of(member)).map(Into::into);
+            let holder = Holder {
+                member: member.clone(),
+                namespace,
+                selector: selector.clone(),
+                cost,
+                fitted_minimum,
+                left: None,
+            };
             book.holders.insert(group.clone(), holder);
             claims.insert(member.clone(), Claim { fitted, ..*claim });
         }
@@ -199,7 +211,8 @@ impl Quotas {
         let is_ours = {
             let (cache, mut members) =
                 (self.context.cache(), object.valid.iter().flat_map(|spec| spec.quota.members.keys()));
-            cache.gates.scope("").is_some() || members.any(|member| cache.gates.scope(namespace_of(member)).is_some())
+            cache.gates.scope("").is_some()
+                || members.any(|member| cache.gates.serves_policies_of(namespace_of(member)))
         };
         let status =
             lock(&self.ledger).books.get(name).and_then(|book| status::of(&object, book, self.context.clock.now()));

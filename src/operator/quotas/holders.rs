@@ -20,6 +20,8 @@ pub type Holders = BTreeMap<String, Holder>;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Holder {
     pub member: String,
+    /// That of its pods, if it is not the member's.
+    pub namespace: Option<String>,
     pub selector: PodSelector,
     /// The last one that fitted, if any has.
     pub cost: Cost,
@@ -31,7 +33,9 @@ pub struct Holder {
 impl Holder {
     /// None once they are all gone.
     pub fn leftovers(&self, pods: &[Pod]) -> Option<Claim> {
-        let pods = count(pods, |pod| !pod.finished && self.left.is_none_or(|left| pod.created <= left));
+        let pods = count(pods, |pod| {
+            !pod.finished && !self.selector.is_empty() && self.left.is_none_or(|left| pod.created <= left)
+        });
         (pods > 0)
             .then(|| Claim { extra_pods: pods, ..Claim::running(Cost { overlap: Share::Pods(0), ..self.cost }, 0) })
     }
@@ -41,6 +45,8 @@ impl Holder {
 #[serde(rename_all = "camelCase")]
 struct Stored {
     member: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    namespace: Option<String>,
     selector: PodSelector,
     per_replica: String,
     overlap: IntOrString,
@@ -50,19 +56,20 @@ struct Stored {
 }
 
 pub fn to_json(holders: &Holders) -> Option<String> {
-    let store = |Holder { member, selector, cost, fitted_minimum, left }| {
+    let store = |Holder { member, namespace, selector, cost, fitted_minimum, left }| {
         let (per_replica, overlap) = (cost.per_replica.to_string(), cost.overlap.to_wire());
-        Stored { member, selector, per_replica, overlap, fitted_minimum, left }
+        Stored { member, namespace, selector, per_replica, overlap, fitted_minimum, left }
     };
     let stored: Vec<Stored> = holders.values().cloned().map(store).collect();
     serde_json::to_string(&stored).ok().filter(|_| !stored.is_empty())
 }
 
 pub fn from_json(json: &str) -> Option<Vec<Holder>> {
-    let read = |Stored { member, selector, per_replica, overlap, fitted_minimum, left }| {
+    let read = |Stored { member, namespace, selector, per_replica, overlap, fitted_minimum, left }| {
         let per_replica = Decimal::from_str(&per_replica).ok().filter(|each| *each > Decimal::ZERO)?;
         Some(Holder {
             member,
+            namespace,
             selector,
             cost: Cost { per_replica, overlap: Share::read(&overlap)? },
             fitted_minimum,

@@ -13,14 +13,12 @@ use crate::api::status::PolicyStatus;
 use crate::api::workload::Workload;
 use crate::audit::readings::readings;
 use crate::operator::cache::pods::group_key;
-use crate::plan::contributors::{Contributors, extra_pods};
+use crate::plan::contributors::{Contributors, extra_pods, stragglers};
 use crate::plan::envelope::pace::Wishes;
 use crate::plan::shares::{Allowance, Claim, Cost};
 use crate::plan::{Plan, Snapshot};
 use crate::policy::Policy;
-use crate::policy::fit::max_surge;
 use crate::policy::intervention::Override;
-use crate::policy::shared_quota::member_key;
 use crate::policy::time::after;
 
 /// The HPA controller may act on its cached copy of a maximum for a moment after it was lowered.
@@ -41,6 +39,8 @@ pub struct Membership {
 
 #[derive(Clone, Copy)]
 pub struct Live<'a> {
+    /// The policy's key.
+    pub member: &'a str,
     pub target: &'a Workload,
     pub hpa: Option<&'a Autoscaler>,
     /// None if they cannot be listed.
@@ -69,15 +69,15 @@ impl Membership {
         status: &mut PolicyStatus,
         now: Timestamp,
     ) -> Result<BTreeMap<String, Allowance>, Timestamp> {
-        let (target, member) = (live.target, member_key(&live.target.meta.namespace, &policy.name));
-        let grants = quotas.exchange(&member, self.postings(policy, live, now));
+        let (target, member) = (live.target, live.member);
+        let grants = quotas.exchange(member, self.postings(policy, live, now));
         let (until, maximum) = self.wait.take().unwrap_or((after(now, PATIENCE_SECONDS), live.maximum()));
         let (mut allowances, mut remembered) = (BTreeMap::new(), BTreeMap::new());
         for (_, name) in policy.shared_quotas() {
             let last = status.stored.grants.get(name).copied().or(status.max_replicas).unwrap_or(target.replicas);
             let kept =
-                |replicas, refusal: Refusal| (Allowance::kept(replicas, refusal.describe(name, &member)), replicas);
-            let (allowance, grant) = match (quotas.refusal(name, &member), grants.get(name)) {
+                |replicas, refusal: Refusal| (Allowance::kept(replicas, refusal.describe(name, member)), replicas);
+            let (allowance, grant) = match (quotas.refusal(name, member), grants.get(name)) {
                 (None, Some(grant)) => (Allowance::granted(grant, name), grant.replicas),
                 (None, None) => {
                     self.wait = Some((until, maximum));
@@ -98,7 +98,7 @@ impl Membership {
     }
 
     fn postings(&mut self, policy: &Policy, live: Live, now: Timestamp) -> BTreeMap<String, Posting> {
-        let Live { target, hpa, pods, person } = live;
+        let Live { target, hpa, pods, person, .. } = live;
         if policy.shared_quotas().next().is_none() {
             *self = Self::default();
             return BTreeMap::new();
@@ -109,12 +109,13 @@ impl Membership {
         let (floor, most) = (bounds.floor().replicas.max(self.need), bounds.ceiling().replicas);
         let proposals = hpa.filter(|_| !policy.is_pinned()).map(|hpa| readings(hpa, &target.status));
         let wanted = proposals.iter().flatten().filter_map(|r| r.proposal).fold(floor.max(target.replicas), u32::max);
-        let has_own_hpa = hpa.is_some_and(|hpa| hpa.meta.belongs_to(&policy.name));
+        let has_own_hpa = hpa.is_some_and(|hpa| policy.made(&hpa.meta));
         let is_ours = !policy.observes_only && (hpa.is_none() || has_own_hpa);
         let posting = |cost| {
-            let running = Claim { extra_pods: live.extra_pods(), ..Claim::running(cost, target.replicas) };
+            let stragglers = stragglers(pods.unwrap_or_default(), target);
+            let running = Claim { extra_pods: live.extra_pods(), stragglers, ..Claim::running(cost, target.replicas) };
             let claim = match is_ours {
-                true => Claim { least: policy.bounds.min.max(1), most, wanted, granted, ..running },
+                true => Claim { least: policy.least_awake(), most, wanted, granted, ..running },
                 // What another HPA does can only be counted. One of ours from before `Observe` keeps its last grant.
                 false => Claim { granted: if has_own_hpa { granted } else { 0 }, ..running },
             };
@@ -122,7 +123,7 @@ impl Membership {
             Posting { claim, group: group_key(&target.meta.namespace, &selector), selector }
         };
         let costs = policy.shared_quotas().map(|(quota, name)| {
-            (name.to_string(), Cost { per_replica: quota.per_replica, overlap: quota.extra(max_surge(target)) })
+            (name.to_string(), Cost { per_replica: quota.per_replica, overlap: quota.extra(&target.rollout) })
         });
         costs.map(|(name, cost)| (name, posting(cost))).collect()
     }

@@ -5,7 +5,7 @@ use jiff::SignedDuration;
 use super::observe::Seen;
 use super::pass::{Pass, Pause};
 use super::state::Scaling;
-use super::writes;
+use super::{finalizer, strays, writes};
 use crate::api::kind::Kind;
 use crate::api::record::Evidence;
 use crate::api::workload::Workload;
@@ -24,11 +24,17 @@ const WATCH_PATIENCE_SECONDS: u32 = 5;
 ///
 /// While a change of the count is under way, the report is put off. It then queues behind other policies' changes.
 pub async fn apply(pass: &mut Pass<'_>, seen: &Seen, plan: Option<&mut Plan>) -> Result<Vec<RequestError>, Pause> {
-    let (Some(plan), Some(subject)) = (plan, &seen.subject) else { return Ok(Vec::new()) };
+    let mut failures = Vec::from_iter(strays::remove(pass, seen).await.err());
+    let (Some(plan), Some(subject)) = (plan, &seen.subject) else { return Ok(failures) };
+    if !plan.writes.is_empty()
+        && let Err(error) = finalizer::guard_children(pass, &subject.policy).await
+    {
+        return Ok(vec![error]);
+    }
     let (target, earlier) = (&subject.target, pass.state.target.scaling.take());
     let (live_minimum, live_maximum) =
         seen.view.hpa().map_or((u32::MAX, u32::MAX), |hpa| (hpa.spec.min_replicas, hpa.spec.max_replicas));
-    let (mut failures, mut envelope_holds) = (Vec::<RequestError>::new(), true);
+    let mut envelope_holds = true;
     pass.state.journal.trail.note_readings(plan.envelope.floor.replicas, &plan.demand.readings);
 
     for write in &plan.writes {

@@ -1,30 +1,49 @@
-//! The finalizer of a policy that may scale to zero. Whatever ends that, the gateway is woken first.
+//! A policy's finalizers. Whatever ends `scaleToZero`, the gateway is woken first; and children in another namespace
+//! go before their policy does.
 
 use kube::api::Patch;
 use serde_json::json;
 
 use super::observe::Seen;
 use super::pass::Pass;
-use super::writes;
+use super::{strays, writes};
 use crate::api::kind::Kind;
-use crate::api::policy_object::WAKE_FINALIZER;
+use crate::api::policy_object::{CHILDREN_FINALIZER, WAKE_FINALIZER};
 use crate::api::record::{Evidence, ReasonKind};
-use crate::api::workload::Workload;
 use crate::audit::Attribution;
 use crate::operator::cache::store::Source;
-use crate::operator::cluster::{Reply, RequestError};
+use crate::operator::cluster::Reply;
 use crate::policy::Policy;
+
+/// Before the first write that may make such a child.
+pub async fn guard_children(pass: &Pass<'_>, policy: &Policy) -> Reply<()> {
+    match policy.home.is_some() && !policy.orphans && !pass.object.has_finalizer(CHILDREN_FINALIZER) {
+        true => set(pass, CHILDREN_FINALIZER, true).await,
+        false => Ok(()),
+    }
+}
 
 /// `is_enforced` is false once the policy is deleted, only observes, or has a rival.
 pub async fn keep(pass: &mut Pass<'_>, seen: &Seen, is_enforced: bool) -> Reply<()> {
     let (object, policy) = (&seen.view.object, seen.policy.as_deref());
     let is_wanted = is_enforced && policy.is_some_and(|policy| policy.scale_to_zero.is_some());
-    if is_wanted == object.has_finalizer() || !(is_wanted || wake_target(pass, policy).await?) {
-        return Ok(());
+    if is_wanted != object.has_finalizer(WAKE_FINALIZER) && (is_wanted || wake_target(pass, seen).await?) {
+        set(pass, WAKE_FINALIZER, is_wanted).await?;
     }
+    let orphans = policy.is_some_and(|policy| policy.orphans);
+    if object.has_finalizer(CHILDREN_FINALIZER) && (object.meta.deleting || orphans) {
+        if !orphans {
+            strays::remove_all_abroad(pass).await?;
+        }
+        set(pass, CHILDREN_FINALIZER, false).await?;
+    }
+    Ok(())
+}
+
+async fn set(pass: &Pass<'_>, finalizer: &str, is_wanted: bool) -> Reply<()> {
     let Some(latest) = pass.cached() else { return Ok(()) };
-    let others = latest.finalizers.iter().map(String::as_str).filter(|name| *name != WAKE_FINALIZER);
-    let finalizers: Vec<&str> = others.chain(is_wanted.then_some(WAKE_FINALIZER)).collect();
+    let others = latest.finalizers.iter().map(String::as_str).filter(|name| *name != finalizer);
+    let finalizers: Vec<&str> = others.chain(is_wanted.then_some(finalizer)).collect();
     let meta = &latest.meta;
     let patch =
         json!({"metadata": {"uid": meta.uid, "resourceVersion": meta.resource_version, "finalizers": finalizers}});
@@ -39,17 +58,14 @@ pub async fn keep(pass: &mut Pass<'_>, seen: &Seen, is_enforced: bool) -> Reply<
 }
 
 /// Whether the target is awake, and the trail has seen that. If not, its change brings the next pass.
-async fn wake_target(pass: &mut Pass<'_>, policy: Option<&Policy>) -> Reply<bool> {
-    let (object, trail) = (&pass.object, &mut pass.state.journal.trail);
+async fn wake_target(pass: &mut Pass<'_>, seen: &Seen) -> Reply<bool> {
+    let (object, trail, policy) = (&pass.object, &mut pass.state.journal.trail, seen.policy.as_deref());
+    let Some(cached) = &seen.view.target else { return Ok(true) };
     // The cache may not show our own last step to zero.
-    let live = pass
-        .context
-        .cluster
-        .objects(object.target_kind.into(), &object.meta.namespace)
-        .get(&object.target_name)
-        .await?;
-    let target = live.map(|live| Workload::read(object.target_kind, live)).transpose().map_err(RequestError::other)?;
-    let Some(target) = target.filter(|target| !target.meta.deleting) else { return Ok(true) };
+    let live = pass.context.cluster.read_again(cached).await?;
+    let Some(target) = live.filter(|live| live.meta.uid == cached.meta.uid && !live.meta.deleting) else {
+        return Ok(true);
+    };
     if target.replicas > 0 {
         return Ok(trail.has_seen(&target));
     }

@@ -8,12 +8,14 @@ use crate::api::pod::Pod;
 use crate::api::status::OwnerNotes;
 use crate::api::workload::Workload;
 use crate::load::Readings;
+use crate::operator::cache::pods::group_key;
 use crate::operator::cache::store::namespace_of;
 use crate::operator::cluster::RequestError;
 use crate::operator::context::{Context, PodReader};
 use crate::operator::queue::turn::Key;
 use crate::plan::{needs_pods, needs_zones};
 use crate::policy::Policy;
+use crate::policy::probe::Probe;
 use crate::signals::{Feed, Signals};
 
 #[derive(Default)]
@@ -42,9 +44,13 @@ impl Inputs {
         target: &Workload,
         notes: &OwnerNotes,
     ) -> Option<(Vec<Pod>, Option<RequestError>)> {
-        if !needs_pods(policy, notes) {
+        if !needs_pods(policy, target, notes) {
             self.pods = None;
             return Some((Vec::new(), None));
+        }
+        // The selector of a Rollout, or of a `/scale`, can change.
+        if self.pods.take_if(|reader| reader.group != group_key(&target.meta.namespace, &target.selector)).is_some() {
+            self.feed = None;
         }
         let read = || context.read_pods(&target.meta.namespace, &target.selector, Key::Policy(key.into()));
         let pods = context.pods(self.pods.get_or_insert_with(read))?;
@@ -62,7 +68,8 @@ impl Inputs {
         if self.feed.take_if(|feed| feed.has_died()).is_some() {
             context.counters.count_restart(&format!("signals of {key}"));
         }
-        let probes = policy.probes();
+        let mut probes = policy.probes();
+        probes.retain(|(_, probe)| self.pods.is_some() || !matches!(probe, Probe::Scrape(_)));
         if self.feed.as_ref().map_or(&[][..], |feed| &feed.probes) != probes {
             let (queue, reader) = (context.queue.clone(), Key::Policy(key.into()));
             let wake = Arc::new(move || queue.add([reader.clone()]));

@@ -4,12 +4,14 @@ mod apply;
 mod events;
 mod finalizer;
 mod inputs;
+mod kinds;
 mod observe;
 mod pass;
 mod planning;
 mod report;
 mod specs;
 mod state;
+mod strays;
 mod writes;
 mod zones;
 

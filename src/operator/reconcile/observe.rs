@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::inputs::Measured;
+use super::kinds::{self, Gaps};
 use super::pass::{Pass, Pause};
 use super::state::{Recovery, Scaling, TargetState};
 use crate::api::record::PolicyVersion;
@@ -14,8 +15,8 @@ use crate::operator::cache::store::{is_newer, namespace_of};
 use crate::operator::cache::view::View;
 use crate::operator::quotas::Live;
 use crate::operator::trail::Journal;
-use crate::plan::Finding;
 use crate::plan::shares::Allowance;
+use crate::plan::{Code, Finding};
 use crate::policy::Policy;
 use crate::policy::time::after;
 
@@ -47,8 +48,9 @@ pub async fn observe(pass: &mut Pass<'_>) -> Result<Seen, Pause> {
     if pass.context.cache().gates.of(namespace_of(pass.key)) != Gate::Open {
         return Err(Pause::Waiting);
     }
+    let gaps = kinds::require(pass).await?;
     resume_trail(pass).await?;
-    let view = follow_trail(pass)?;
+    let view = follow_trail(pass, gaps)?;
     let (policy, invalid) = accept_spec(pass, &view)?;
     let subject = match policy.clone().zip(view.target.clone()).filter(|_| !view.object.meta.deleting) {
         Some((policy, target)) => Some(gather(pass, &view, policy, target).await?),
@@ -94,14 +96,21 @@ async fn resume_trail(pass: &mut Pass<'_>) -> Result<(), Pause> {
 }
 
 /// Takes the view and the observations from one instant, and settles the changes that they show.
-fn follow_trail(pass: &mut Pass) -> Result<View, Pause> {
+fn follow_trail(pass: &mut Pass, Gaps { obstacle, blind_spot }: Gaps) -> Result<View, Pause> {
     pass.object = pass.cached().ok_or(Pause::Waiting)?;
-    let (view, observations) = {
-        let mut cache = pass.context.cache();
-        (cache.objects.view(&pass.object), cache.inboxes.take(pass.key))
-    };
+    let mut cache = pass.context.cache();
+    let (mut view, observations) = (cache.objects.view(&pass.object, obstacle), cache.inboxes.take(pass.key));
     if pass.state.recovery == Recovery::Done {
-        pass.state.journal.observe(observations, &mut pass.status);
+        let journal = &mut pass.state.journal;
+        journal.observe(observations, &mut pass.status);
+        // A Gateway can come to stand for a Deployment without any news of that one.
+        if view.target.as_ref().is_some_and(|target| !journal.trail.follows(target)) {
+            journal.observe(cache.known(&pass.object, pass.context.clock.now()), &mut pass.status);
+        }
+    }
+    drop(cache);
+    if view.unresolved.as_ref().is_some_and(|finding| finding.code == Code::TargetNotFound) {
+        view.unresolved = blind_spot.or(view.unresolved);
     }
 
     let (now, meta) = (pass.now(), &view.object.meta);
@@ -118,13 +127,14 @@ fn follow_trail(pass: &mut Pass) -> Result<View, Pause> {
     // These changes happened under the spec that was in force before this pass.
     let unversioned = || PolicyVersion { name: meta.name.clone(), generation: meta.generation, ..Default::default() };
     let version = pass.status.stored.version.clone().unwrap_or_else(unversioned);
-    pass.state.outbox.extend(pass.state.journal.settle(meta, &version, &mut pass.status, now));
+    let events = pass.state.journal.settle(meta, &version, view.target.as_deref(), &mut pass.status, now);
+    pass.state.outbox.extend(events);
     Ok(view)
 }
 
 fn accept_spec(pass: &mut Pass, view: &View) -> Result<(Option<Arc<Policy>>, Option<Finding>), Pause> {
     let (now, specs, stored) = (pass.now(), &mut pass.state.specs, &mut pass.status.stored);
-    specs.read(&view.object, stored, now);
+    specs.read(&view.object, view.target.as_deref(), stored, now);
     if specs.name_a_shared_quota() && pass.context.cache().gates.of_quotas() == Gate::Loading {
         return Err(Pause::Waiting);
     }
@@ -150,8 +160,13 @@ async fn gather(
     let readings = state.inputs.readings(context, &pass.services.signals, pass.key, &policy);
     let zones = state.inputs.zones(context, &policy, &pods).await;
     // Claims are posted even while readings are awaited, since other members wait for them.
-    let live =
-        Live { target: &target, hpa: view.hpa(), pods: pod_failure.is_none().then_some(&pods), person: &view.person() };
+    let live = Live {
+        member: pass.key,
+        target: &target,
+        hpa: view.hpa(),
+        pods: pod_failure.is_none().then_some(&pods),
+        person: &view.person(),
+    };
     let allowances = state.membership.settle(&pass.services.quotas, &policy, live, &mut pass.status, now);
 
     let has_feed = state.inputs.has_feed();

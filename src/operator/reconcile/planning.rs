@@ -2,6 +2,7 @@
 
 use super::observe::{Seen, Subject};
 use super::pass::Pass;
+use crate::api::policy_object::WAKE_FINALIZER;
 use crate::audit::report::Usage;
 use crate::plan::{self, Past, Plan, Snapshot, Timers};
 
@@ -22,7 +23,7 @@ pub fn plan(pass: &mut Pass, seen: &Seen) -> Option<Plan> {
         readings: &measured.readings,
         allowances,
         person: view.person(),
-        has_finalizer: view.object.has_finalizer(),
+        has_finalizer: view.object.has_finalizer(WAKE_FINALIZER),
         notes: stored.owner.clone(),
         timers: Timers::read(stored),
         past: state.memory.as_ref().map_or(Past::Unknown, Past::Known),

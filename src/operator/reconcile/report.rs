@@ -3,6 +3,8 @@
 use super::observe::Seen;
 use super::pass::Pass;
 use super::{events, finalizer};
+use crate::api::status::AncestorRef;
+use crate::api::target::TargetKind;
 use crate::audit::flapping;
 use crate::audit::report::{self, Event, Outcome};
 use crate::operator::cluster::{Reply, RequestError};
@@ -40,6 +42,13 @@ pub async fn report(
     // After a stale write the spec is not yet in force, and the status must not say that it is.
     if failure.as_ref().is_none_or(|failure| failure.is_worth_reporting(pass.failures)) {
         let outcome = Outcome {
+            gateway: (object.target_kind == TargetKind::Gateway).then(|| AncestorRef {
+                group: object.target_kind.group().into(),
+                kind: object.target_kind.to_string(),
+                namespace: object.meta.namespace.clone(),
+                name: object.target_name.clone(),
+            }),
+            deployment: seen.view.target.as_ref().and_then(|target| target.generated_name()),
             generation: object.meta.generation,
             observes_only: seen.policy.as_ref().map_or(object.observes_only, |policy| policy.observes_only),
             replicas: seen.view.target.as_ref().map(|target| target.replicas),
@@ -61,11 +70,7 @@ pub async fn report(
 
 /// The plan's, and those that only a running operator can have.
 fn findings(pass: &mut Pass, seen: &Seen, plan: Option<&Plan>, failures: &[RequestError]) -> Vec<Finding> {
-    let (object, now) = (&seen.view.object, pass.now());
-    let missing = seen.view.target.is_none().then(|| {
-        let message = format!("{} {} does not exist", object.target_kind, object.target_name);
-        Code::TargetNotFound.finding(message, "create it in this namespace; the policy waits for it")
-    });
+    let (missing, now) = (seen.view.unresolved.clone(), pass.now());
     let pod_failure = seen.subject.as_ref().and_then(|subject| subject.measured.pod_failure.as_ref());
     let refused =
         failures.iter().find(|failure| failure.is_refusal() && Some(*failure) != pod_failure).map(|refusal| {

@@ -10,7 +10,7 @@ use crate::api::status::Stored;
 use crate::api::workload::Workload;
 use crate::api::{Problem, REVISION_ANNOTATION};
 use crate::plan::{Code, Finding};
-use crate::policy::Policy;
+use crate::policy::{Binding, Policy};
 
 const MOST_PROBLEMS_SHOWN: usize = 10;
 
@@ -21,6 +21,8 @@ pub struct Specs {
     /// With its generation.
     current: Option<(i64, Parsed)>,
     last_valid: Option<Arc<Policy>>,
+    /// That of the last target, with which both were read.
+    binding: Binding,
     /// The latest write to the spec, at the generation before.
     last_edit: Option<(String, Option<Timestamp>)>,
     changed_by: Option<String>,
@@ -28,12 +30,18 @@ pub struct Specs {
 
 impl Specs {
     /// Parses a new generation, and after a restart the stored spec if it may be needed.
-    pub fn read(&mut self, object: &PolicyObject, stored: &Stored, now: Timestamp) {
-        let (meta, parse) = (&object.meta, |spec: &str| Policy::parse(&object.meta.name, spec).map(Arc::new));
-        if self.current.as_ref().is_some_and(|(generation, _)| *generation == meta.generation) {
-            return;
+    pub fn read(&mut self, object: &PolicyObject, target: Option<&Workload>, stored: &Stored, now: Timestamp) {
+        let meta = &object.meta;
+        let is_edited = self.current.as_ref().is_none_or(|(generation, _)| *generation != meta.generation);
+        match target.map(|target| Binding::of(&meta.namespace, target)).filter(|binding| *binding != self.binding) {
+            Some(binding) => (self.binding, self.last_valid) = (binding, None),
+            None if !is_edited => return,
+            None => {}
         }
-        self.changed_by = self.editor(object, now);
+        if is_edited {
+            self.changed_by = self.editor(object, now);
+        }
+        let parse = |spec: &str| Policy::parse(&meta.name, spec, &self.binding).map(Arc::new);
         let current = parse(&object.spec);
         if let Some(spec) = stored.spec.as_ref().filter(|_| self.last_valid.is_none()) {
             self.last_valid = if *spec == object.spec { current.clone().ok() } else { parse(spec).ok() };

@@ -4,6 +4,7 @@ use kube::api::Patch;
 use serde_json::json;
 
 use crate::api::kind::Kind;
+use crate::api::target::KnownKind;
 use crate::api::workload::Workload;
 use crate::api::{MANAGER, POLICY_LABEL};
 use crate::operator::cache::store::Source;
@@ -13,11 +14,13 @@ use crate::plan::Write;
 
 pub async fn write(context: &Context, target: &Workload, write: &Write) -> Reply<()> {
     let objects = |kind| context.cluster.objects(kind, &target.meta.namespace);
-    let (target_kind, target_name) = (Kind::from(target.kind), target.meta.name.as_str());
+    // Only a kind that we know has a template for us to write.
+    let (target_kind, target_name) = (target.kind.known().unwrap_or(KnownKind::Deployment).into(), &target.meta.name);
     let (kind, reply) = match write {
         Write::Apply { kind, name, uid, manifest } => {
+            let objects = context.cluster.objects(*kind, &manifest.namespace);
             if uid.is_none()
-                && let Some(existing) = objects(*kind).get(name).await?
+                && let Some(existing) = objects.get(name).await?
             {
                 // The cache may not show it yet, and never shows a ConfigMap of someone else's.
                 let label = existing.metadata.labels.as_ref().and_then(|labels| labels.get(POLICY_LABEL));
@@ -26,7 +29,7 @@ pub async fn write(context: &Context, target: &Workload, write: &Write) -> Reply
                     return Err(RequestError::new(409, "it exists already, and may be someone else's"));
                 }
             }
-            (*kind, objects(*kind).patch(name, Patch::Apply(&json!(manifest))).await?)
+            (*kind, objects.patch(name, Patch::Apply(&json!(manifest))).await?)
         }
         Write::Merge { kind, name, patch } => (*kind, objects(*kind).patch(name, Patch::Merge(&json!(patch))).await?),
         Write::Delete { kind, name, uid } => return objects(*kind).delete(name, uid).await,
@@ -53,7 +56,7 @@ pub async fn write(context: &Context, target: &Workload, write: &Write) -> Reply
 /// Gives the version of the target that has the new count.
 pub async fn scale(context: &Context, target: &Workload, from: u32, to: u32) -> Reply<String> {
     // The Scale object leaves out a count of zero.
-    let count = if from == 0 {
+    let count = if from == 0 || !target.states_count {
         ("/metadata/resourceVersion", json!(target.meta.resource_version))
     } else {
         ("/spec/replicas", json!(from))
@@ -63,7 +66,7 @@ pub async fn scale(context: &Context, target: &Workload, from: u32, to: u32) -> 
         {"op": "test", "path": count.0, "value": count.1},
         {"op": "add", "path": "/spec/replicas", "value": to},
     ]);
-    let targets = context.cluster.objects(target.kind.into(), &target.meta.namespace);
+    let targets = context.cluster.objects_of(&target.api_resource(), &target.meta.namespace);
     match targets.edit(&format!("{}/scale", target.meta.name), operations).await {
         // A failed test.
         Err(error) if error.code == Some(422) => Err(RequestError { code: Some(409), ..error }),

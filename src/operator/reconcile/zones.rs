@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::api::kind::Kind;
 use crate::api::pod::Pod;
 use crate::operator::cluster::Cluster;
-use crate::plan::objects::template::ZONE_KEY;
+use crate::plan::objects::additions::ZONE_KEY;
 
 /// A node's zone does not change, so each is asked for once.
 #[derive(Default)]

@@ -8,7 +8,7 @@ use crate::operator::dispatch::Operator;
 
 pub async fn answer(operator: &Operator) -> (StatusCode, String) {
     let context = &operator.context;
-    let scopes: Vec<String> = context.cache().gates.scopes().map(Into::into).collect();
+    let scopes: Vec<String> = context.cache().gates.policy_scopes().map(Into::into).collect();
     let mut failure = None;
     for scope in scopes {
         failure = context.cluster.objects(Kind::Policy, &scope).version().await.err();
@@ -27,7 +27,7 @@ pub async fn answer(operator: &Operator) -> (StatusCode, String) {
 fn of_leader(gates: &Gates) -> (StatusCode, String) {
     let is_loading = gates.scopes().any(|scope| gates.of(scope) == Gate::Loading);
     let is_served = |scope| gates.of(scope) == Gate::Open && gates.failure(scope).is_none();
-    let (code, headline) = match !is_loading && gates.scopes().any(is_served) {
+    let (code, headline) = match !is_loading && gates.policy_scopes().any(is_served) {
         true => (StatusCode::OK, "leading"),
         false => (StatusCode::SERVICE_UNAVAILABLE, "the cache is not complete; see the log"),
     };

@@ -5,8 +5,9 @@ use jiff::Timestamp;
 use super::records::Backlog;
 use super::recovery::recover;
 use crate::api::meta::Meta;
-use crate::api::record::PolicyVersion;
+use crate::api::record::{PolicyVersion, ReasonKind};
 use crate::api::status::{Cursor, PolicyStatus};
+use crate::api::workload::Workload;
 use crate::audit::report::{Event, add_history};
 use crate::audit::{Trail, flapping};
 use crate::operator::cache::Observations;
@@ -46,6 +47,7 @@ impl Journal {
         &mut self,
         policy: &Meta,
         version: &PolicyVersion,
+        target: Option<&Workload>,
         status: &mut PolicyStatus,
         now: Timestamp,
     ) -> Vec<Event> {
@@ -54,7 +56,12 @@ impl Journal {
             // The HPA's clock and ours may differ, and readers sort by time.
             change.time = change.time.max(self.last_time);
             self.last_time = change.time;
-            let record = change.record(version);
+            let deployment =
+                target.filter(|target| target.meta.uid == change.target_uid).and_then(Workload::generated_name);
+            if deployment.is_some() && change.why.cause.kind == ReasonKind::External {
+                status.stored.owner.count_changed_by.clone_from(&change.why.cause.name);
+            }
+            let record = change.record(version, deployment.clone());
             tracing::info!(
                 namespace = policy.namespace,
                 policy = policy.name,
@@ -75,7 +82,7 @@ impl Journal {
             events.push(Event::normal("Scaled", format!("{} -> {}: {}", record.from, record.to, record.message)));
             add_history(status, &record);
             flapping::note(&mut status.stored.dips, &mut self.fell_at, &change);
-            self.backlog.push(change, version.clone());
+            self.backlog.push(change, version.clone(), deployment);
         }
         events
     }

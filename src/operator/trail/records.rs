@@ -24,33 +24,33 @@ const WRITES_AT_ONCE: usize = 20;
 
 #[derive(Default)]
 pub struct Backlog {
-    waiting: VecDeque<(Change, PolicyVersion)>,
+    waiting: VecDeque<(Change, PolicyVersion, Option<String>)>,
     backoff: Backoff,
     failure: Option<(RequestError, Timestamp)>,
 }
 
 impl Backlog {
     /// When full, the oldest changes are folded into one, so the chain of counts stays whole.
-    pub fn push(&mut self, change: Change, version: PolicyVersion) {
+    pub fn push(&mut self, change: Change, version: PolicyVersion, deployment: Option<String>) {
         // The very first may have been stored already, with its reply lost.
         if self.waiting.len() >= BACKLOG_SIZE
-            && let (Some((dropped, _)), Some((folded, _))) = (self.waiting.remove(1), self.waiting.get_mut(1))
+            && let (Some((dropped, ..)), Some((folded, ..))) = (self.waiting.remove(1), self.waiting.get_mut(1))
         {
             (folded.from, folded.why) =
                 (dropped.from, Attribution::unseen(": several changes that could not be recorded in time"));
         }
-        self.waiting.push_back((change, version));
+        self.waiting.push_back((change, version, deployment));
     }
 
     pub async fn flush(&mut self, context: &Context, policy: &Meta, cursor: &mut Cursor) {
         let now = context.clock.now();
         for _ in 0..WRITES_AT_ONCE {
-            let Some((change, version)) =
+            let Some((change, version, deployment)) =
                 self.waiting.front().filter(|_| self.next_try().is_none_or(|time| time <= now))
             else {
                 return;
             };
-            let (sequence, record) = (cursor.sequence.saturating_add(1), change.record(version));
+            let (sequence, record) = (cursor.sequence.saturating_add(1), change.record(version, deployment.clone()));
             match write(&context.cluster, policy, sequence, change, &record).await {
                 Ok(true) => {
                     let (target_uid, target_generation) = (change.target_uid.clone(), change.target_generation);
@@ -127,9 +127,9 @@ mod tests {
                 target_uid: "u".into(),
                 target_generation: 0,
             };
-            backlog.push(change, PolicyVersion::default());
+            backlog.push(change, PolicyVersion::default(), None);
         }
-        let changes: Vec<&Change> = backlog.waiting.iter().map(|(change, _)| change).collect();
+        let changes: Vec<&Change> = backlog.waiting.iter().map(|(change, ..)| change).collect();
         assert_eq!((changes.len(), changes[0].from, changes[BACKLOG_SIZE - 1].to), (BACKLOG_SIZE, 0, 2000));
         assert!(changes.windows(2).all(|pair| pair[0].to == pair[1].from));
         assert_eq!(changes[1].why.evidence, Evidence::Inferred);

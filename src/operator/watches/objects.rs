@@ -4,56 +4,90 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures::StreamExt;
+use futures::stream::BoxStream;
 use kube::ResourceExt;
-use kube::core::DynamicObject;
-use kube::runtime::watcher::{Config, Event, watcher};
+use kube::core::{ApiResource, DynamicObject};
+use kube::runtime::watcher::{self, Config, Event, watcher};
 
 use super::trouble::Trouble;
 use crate::api::POLICY_LABEL;
 use crate::api::kind::Kind;
+use crate::operator::cache::demands::Watched;
 use crate::operator::cache::store::{Gone, Source, key};
-use crate::operator::cluster::WATCH_SECONDS;
+use crate::operator::cluster::{Reply, WATCH_SECONDS};
 use crate::operator::context::Context;
 
 /// A page is decoded whole, so its size sets the peak memory.
-const PAGE_SIZE: u32 = 50;
+pub const PAGE_SIZE: u32 = 20;
 
 fn key_of(object: &DynamicObject) -> String {
     key(&object.namespace().unwrap_or_default(), &object.name_any())
 }
 
-pub async fn run(context: Arc<Context>, kind: Kind, scope: String) {
-    let mut config = Config::default().page_size(PAGE_SIZE).timeout(WATCH_SECONDS);
-    config.label_selector = (kind == Kind::ConfigMap).then(|| POLICY_LABEL.into());
-    let mut events = watcher(context.cluster.objects(kind, &scope).api, config).boxed();
-    let (mut listed, mut trouble) = (HashSet::new(), Trouble::new(&context, kind, &scope));
-    loop {
-        match tokio::time::timeout(trouble.probation(), events.next()).await {
-            Ok(None) => return,
-            Ok(Some(Err(error))) => {
-                trouble.fail(&error.into()).await;
-                continue;
+/// Feeds the cache.
+pub struct Stream<'a> {
+    context: &'a Context,
+    kind: Watched,
+    scope: &'a str,
+    events: BoxStream<'static, watcher::Result<Event<DynamicObject>>>,
+    listed: HashSet<String>,
+}
+
+#[derive(PartialEq)]
+pub enum Step {
+    /// It comes before each try to list, and so shows nothing of the server.
+    Began,
+    Heard,
+    Listed,
+}
+
+impl<'a> Stream<'a> {
+    pub fn new(context: &'a Context, kind: Watched, resource: &ApiResource, scope: &'a str) -> Self {
+        let mut config = Config::default().page_size(PAGE_SIZE).timeout(WATCH_SECONDS);
+        config.label_selector = (kind == Watched::Kind(Kind::ConfigMap)).then(|| POLICY_LABEL.into());
+        let events = watcher(context.cluster.objects_of(resource, scope).api, config).boxed();
+        Self { context, kind, scope, events, listed: HashSet::new() }
+    }
+
+    /// It is safe to cancel.
+    pub async fn next(&mut self) -> Option<Reply<Step>> {
+        let (context, kind) = (self.context, &self.kind);
+        match self.events.next().await? {
+            Err(error) => return Some(Err(error.into())),
+            Ok(Event::Init) => {
+                self.listed.clear();
+                return Some(Ok(Step::Began));
             }
-            // It comes before each try to list.
-            Ok(Some(Ok(Event::Init))) => {
-                listed.clear();
-                continue;
+            Ok(Event::InitApply(object)) => {
+                self.listed.insert(key_of(&object));
+                context.absorb(kind.clone(), object, Source::List);
             }
-            Ok(Some(Ok(Event::InitApply(object)))) => {
-                listed.insert(key_of(&object));
-                context.absorb(kind, object, Source::List);
-            }
-            Ok(Some(Ok(Event::InitDone))) => {
-                let gone = Gone::Unlisted { scope: &scope, listed: &std::mem::take(&mut listed) };
+            Ok(Event::InitDone) => {
+                let gone = Gone::Unlisted { scope: self.scope, listed: &std::mem::take(&mut self.listed) };
                 context.queue.add(context.cache().remove(kind, gone));
-                trouble.note_listed();
+                return Some(Ok(Step::Listed));
             }
-            Ok(Some(Ok(Event::Apply(object)))) => context.absorb(kind, object, Source::Watch),
-            Ok(Some(Ok(Event::Delete(object)))) => {
-                context.queue.add(context.cache().remove(kind, Gone::One(&key_of(&object))));
-            }
-            Err(_quiet) => {}
+            Ok(Event::Apply(object)) => context.absorb(kind.clone(), object, Source::Watch),
+            Ok(Event::Delete(object)) => context.queue.add(context.cache().remove(kind, Gone::One(&key_of(&object)))),
         }
-        trouble.succeed();
+        Some(Ok(Step::Heard))
+    }
+}
+
+/// For a kind that every policy of `scope` waits for.
+pub async fn run(context: Arc<Context>, kind: Kind, scope: String) {
+    let mut stream = Stream::new(&context, kind.into(), &kind.resource(), &scope);
+    let mut trouble = Trouble::new(&context, kind, &scope);
+    loop {
+        match tokio::time::timeout(trouble.probation(), stream.next()).await {
+            Ok(None) => return,
+            Ok(Some(Err(error))) => _ = trouble.fail(&error).await,
+            Ok(Some(Ok(Step::Began))) => {}
+            Ok(Some(Ok(Step::Listed))) => {
+                trouble.note_listed();
+                trouble.succeed();
+            }
+            Ok(Some(Ok(Step::Heard))) | Err(_) => trouble.succeed(),
+        }
     }
 }

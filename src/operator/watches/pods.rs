@@ -9,6 +9,7 @@ use kube::ResourceExt;
 use kube::api::{ListParams, WatchEvent, WatchParams};
 use tokio::time::timeout;
 
+use super::objects::PAGE_SIZE;
 use super::trouble::{EXPIRED, Trouble, needs_a_person};
 use crate::api::kind::Kind;
 use crate::api::pod::Pod;
@@ -86,7 +87,7 @@ async fn try_to_list(context: &Context, group: &str) -> Reply<Turn> {
     let scope = context.cache().gates.scope(namespace).unwrap_or(namespace).to_string();
     let chore = context.cache().pods.begin_turn(group, &scope)?;
     if chore == Chore::List {
-        let (mut pods, filter) = (Vec::new(), ListParams::default().labels(selector));
+        let (mut pods, filter) = (Vec::new(), ListParams::default().labels(selector).limit(PAGE_SIZE));
         let objects = context.cluster.objects(Kind::Pod, namespace);
         let version = objects.for_each(filter, |object| pods.push(Pod::read(&object))).await?;
         context.queue.add(context.cache().pods.end_list(group, pods, version));

@@ -2,13 +2,12 @@
 //!
 //! A new kind of limit is one more entry in `all`. Its ceiling, its findings and the hold on our own rollouts follow.
 
-use super::pods::extra_pods;
+use super::pods::{extra_pods, stragglers};
 use crate::api::record::ReasonKind;
 use crate::plan::Snapshot;
 use crate::plan::bounds::Bound;
 use crate::plan::finding::Finding;
 use crate::policy::Policy;
-use crate::policy::fit::max_surge;
 use crate::policy::quota::{Quota, Supply};
 
 pub struct Limit {
@@ -41,15 +40,17 @@ pub fn count_pods(policy: &Policy) -> bool {
 
 fn inline_quota(quota: &Quota, least: u32, snapshot: &Snapshot) -> Limit {
     let (target, reason) = (snapshot.target, ReasonKind::Quota.named(&quota.name));
-    let replicas = quota.ceiling(max_surge(target));
+    let replicas = quota.ceiling(&target.rollout);
     // The owner can raise `maxSurge` under a valid policy. That stalls it, and must not shrink the gateway.
     let settled = replicas.max(least).max(1);
     // Numbered pods grow into the names of those that drain.
-    let extra = if target.kind.traits().numbers_pods { 0 } else { extra_pods(snapshot.pods, target) };
+    let extra = if target.kind.numbers_pods() { 0 } else { extra_pods(snapshot.pods, target) };
     // Pods that drain stop growth, but are no reason to remove more.
-    let room = quota.pods().saturating_sub(extra).max(target.replicas).max(1);
+    let left = quota.pods().saturating_sub(stragglers(snapshot.pods, target));
+    let beside = if left < quota.pods() { quota.extra(&target.rollout).replicas_within(left) } else { u32::MAX };
+    let room = quota.pods().saturating_sub(extra).min(beside).max(target.replicas).max(1);
     let leaving = if room < settled { "; pods that are leaving still use some" } else { "" };
-    let detail = format!("{reason}: {}{leaving}", quota.working(max_surge(target)));
+    let detail = format!("{reason}: {}{leaving}", quota.working(&target.rollout));
     Limit {
         ceiling: Bound::new(room.min(settled), reason, detail),
         replicas,

@@ -10,7 +10,7 @@ pub mod zero;
 use jiff::Timestamp;
 
 use self::limits::Limit;
-pub use self::pods::{count, extra_pods};
+pub use self::pods::{count, extra_pods, stragglers};
 use crate::api::decision::{Hold, HoldKind};
 use crate::api::record::ReasonKind;
 use crate::plan::Snapshot;
@@ -28,6 +28,9 @@ impl Contributors {
             ReasonKind::Bounds.named("minReplicas"),
             "bounds.minReplicas",
         ));
+        let awake = Some(policy.least_awake()).filter(|least| *least > policy.bounds.min.max(1));
+        let reason = ReasonKind::Bounds.named("awakeReplicas");
+        all.floors.extend(awake.map(|least| Bound::new(least, reason, "scaleToZero.awakeReplicas")));
         all.ceilings.push(Bound::new(policy.bounds.max, ReasonKind::Bounds.named("maxReplicas"), "bounds.maxReplicas"));
         all.floors.extend(policy.warm_floor.map(|warm| Bound::new(warm, ReasonKind::Warm.unnamed(), "warm capacity")));
         for schedule in &policy.schedules {

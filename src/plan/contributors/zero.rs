@@ -7,6 +7,7 @@ use crate::api::record::{Reason, ReasonKind};
 use crate::plan::Snapshot;
 use crate::plan::bounds::{Bound, Contributors};
 use crate::policy::Policy;
+use crate::policy::metric::Metric;
 use crate::policy::time::after;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,7 +27,7 @@ pub fn decide(
     let was_idle_since = idle_since.take();
     let settings = policy.scale_to_zero?;
     let deciding = || policy.metrics.iter().filter(|metric| metric.exists_without_pods());
-    let is_busy = |metric| sample(metric, snapshot).map(|sample| !sample.total.is_zero()).ok();
+    let is_busy = |metric: &Metric| sample(metric, snapshot).map(|sample| sample.total > metric.activation).ok();
     let needs_pods =
         |floor: &&Bound| floor.replicas > 0 && !matches!(floor.reason.kind, ReasonKind::Bounds | ReasonKind::Metric);
     let floor =
@@ -42,7 +43,7 @@ pub fn decide(
         wanted.floors.push(Bound::new(settings.activation_replicas, reason, "scaleToZero.activationReplicas"));
         return Some(Turn::Wake);
     }
-    if !deciding().all(|metric| is_busy(metric) == Some(false)) {
+    if !deciding().all(|metric| is_busy(metric) == Some(false)) || (settings.outside_schedules && floor.is_some()) {
         return None;
     }
     let due = after(*idle_since.insert(was_idle_since.unwrap_or(now)), settings.idle_seconds);

@@ -1,5 +1,6 @@
 //! Findings that change nothing: about a policy and its target, or about a gateway that has no policy.
 
+pub mod features;
 pub mod review;
 pub mod state;
 pub mod unmanaged;

@@ -79,7 +79,7 @@ pub fn person(snapshot: &Snapshot, now: Timestamp) -> Option<Finding> {
 
 /// Choices that are allowed, and have a price.
 pub fn risks(policy: &Policy) -> Vec<Finding> {
-    let pinned = policy.is_pinned().then(|| {
+    let pinned = (policy.is_pinned() && !policy.metrics.is_empty()).then(|| {
         Code::NoHpaMetric.finding(
             "the operator reads every metric, so the count stays as it is while the operator is down",
             "add a metric that the HPA reads, such as CPU",
@@ -91,7 +91,8 @@ pub fn risks(policy: &Policy) -> Vec<Finding> {
             "use scaleToZero only behind a queue",
         )
     });
-    let is_exposed = policy.fallback.is_none() && policy.metrics.iter().all(|metric| metric.scrape().is_some());
+    let is_scraped = !policy.metrics.is_empty() && policy.metrics.iter().all(|metric| metric.scrape().is_some());
+    let is_exposed = policy.fallback.is_none() && is_scraped;
     let exposed = (is_exposed && policy.bounds.max > policy.standing_floor()).then(|| {
         let message = "every metric is scraped, so the count stays as it is while the pods refuse or cannot be reached";
         Code::NoFallback.finding(message, "set spec.fallback.replicas to what a busy hour needs")
@@ -115,10 +116,11 @@ fn lagging_metrics(policy: &Policy) -> impl Iterator<Item = Finding> {
 }
 
 pub fn at_zero(policy: &Policy, target: &Workload) -> Option<Finding> {
+    let place = policy.home.as_ref().map(|_| format!(" -n {}", target.meta.namespace)).unwrap_or_default();
     (target.replicas == 0 && policy.scale_to_zero.is_none()).then(|| {
         Code::TargetAtZero.finding(
             format!("{target} was scaled to 0, and stays there"),
-            format!("kubectl scale {}/{} --replicas=1", target.kind.to_string().to_lowercase(), target.meta.name),
+            format!("kubectl scale {}{place} --replicas=1", target.key().to_lowercase()),
         )
     })
 }

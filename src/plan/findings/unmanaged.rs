@@ -38,11 +38,11 @@ pub fn fewest(target: &Workload, autoscalers: &[&Autoscaler]) -> u32 {
 
 /// What an HPA shows without its target.
 pub fn autoscaler(hpa: &Autoscaler) -> Vec<Finding> {
-    let (name, least, most) = (&hpa.meta.name, hpa.spec.min_replicas, hpa.spec.max_replicas);
+    let (least, most) = (hpa.spec.min_replicas, hpa.spec.max_replicas);
     let mut findings = Vec::new();
     let mut add = |code: Code, path: &str, fault: String, fix: &str| {
-        let finding = code.finding(format!("HorizontalPodAutoscaler {name} {fault}"), fix);
-        findings.push(finding.at(Object::Autoscaler(name.clone()), path));
+        let finding = code.finding(format!("{hpa} {fault}"), fix);
+        findings.push(finding.at(Object::of(hpa), path));
     };
     if least <= 1 {
         let fault = format!("has a minimum of {least}, so at quiet times the loss of one pod is an outage");
@@ -51,7 +51,7 @@ pub fn autoscaler(hpa: &Autoscaler) -> Vec<Finding> {
     if least == most {
         let fault = format!("has a minimum and a maximum of {most}, so it never scales");
         add(Code::NoRoomToScale, "spec.maxReplicas", fault, "raise maxReplicas to what the peak needs");
-    } else if hpa.spec.behavior.is_none() {
+    } else if hpa.spec.behavior.is_none() && !hpa.is_scaled_object {
         let fault = "has no behavior, so an older algorithm runs, which can scale up on a peak that is 5 minutes past";
         let fix = "set spec.behavior (in autoscaling/v2), with a scaleDown policy such as 25% per 60 s";
         add(Code::HpaWithoutBehavior, "spec.behavior", fault.into(), fix);
@@ -111,12 +111,12 @@ impl Gateway<'_> {
             self.autoscalers.iter().flat_map(|hpa| [autoscaler(hpa), self.unreadable_metrics(hpa)]).flatten().collect();
         if let [_, second, ..] = self.autoscalers {
             let names: Vec<&str> = self.autoscalers.iter().map(|hpa| hpa.meta.name.as_str()).collect();
-            let message = format!(
-                "HorizontalPodAutoscalers {} all scale {target}, so none acts on its metrics",
-                names.join(", ")
-            );
+            let has_keda = self.autoscalers.iter().any(|hpa| hpa.is_scaled_object);
+            let kinds =
+                if has_keda { "HorizontalPodAutoscalers and ScaledObjects" } else { "HorizontalPodAutoscalers" };
+            let message = format!("{kinds} {} all scale {target}, so none acts on its metrics", names.join(", "));
             let finding = Code::MultipleHpas.finding(message, "keep one of them, and give it every metric");
-            findings.push(finding.at(Object::Autoscaler(second.meta.name.clone()), "spec.scaleTargetRef"));
+            findings.push(finding.at(Object::of(second), "spec.scaleTargetRef"));
         }
         let deployer = review::replicas_deployer(target, None);
         let in_git = review::replicas_in_git(self.profile, target, deployer.as_deref());
@@ -133,12 +133,11 @@ impl Gateway<'_> {
             let (percent, resource) = (source.level.average_utilization?, source.name());
             let (cause, fix) = self.missing_request(source)?;
             let message = format!(
-                "HorizontalPodAutoscaler {} targets {percent}% of the {resource} request{by_default}, but {cause}, \
-                 so the metric fails, which also blocks every scale-down",
-                hpa.meta.name
+                "{hpa} targets {percent}% of the {resource} request{by_default}, but {cause}, \
+                 so the metric fails, which also blocks every scale-down"
             );
             let finding = Code::UtilizationWithoutRequest.finding(message, fix);
-            Some(finding.at(Object::Autoscaler(hpa.meta.name.clone()), format!("spec.metrics[{index}]")))
+            Some(finding.at(Object::of(hpa), format!("spec.metrics[{index}]")))
         };
         metrics.iter().enumerate().filter_map(unreadable).collect()
     }
@@ -183,7 +182,7 @@ impl Gateway<'_> {
             let message = format!("{target} has no {lack}, so its replicas (up to {most}) may share a node or a zone");
             let fix = format!(
                 "add topologySpreadConstraints with maxSkew: 1 for {} and for hosts",
-                crate::plan::objects::template::ZONE_KEY
+                crate::plan::objects::additions::ZONE_KEY
             );
             findings.push(Code::NoSpread.finding(message, fix).at(Object::Target, "spec.template.spec"));
         }

@@ -4,6 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::patch::{ConstraintPatch, ContainerPatch, Hook, LifecyclePatch, PodPatch};
 use crate::api::workload::{self, Constraint, GRACE_FIELD, HOOK_FIELD, SPREAD_FIELD, Workload};
+use crate::policy::Spread;
+
+pub const ZONE_KEY: &str = "topology.kubernetes.io/zone";
+const HOST_KEY: &str = "kubernetes.io/hostname";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -27,6 +31,16 @@ pub struct Grace {
 pub struct Sleep {
     pub container: String,
     pub seconds: u32,
+}
+
+pub fn constraints(spread: Spread, target: &Workload) -> Vec<Constraint> {
+    let constraint = |key: &str, enforce: bool| Constraint {
+        topology_key: key.into(),
+        when_unsatisfiable: if enforce { "DoNotSchedule" } else { "ScheduleAnyway" }.into(),
+        max_skew: 1,
+        match_label_keys: target.kind.known().map(|kind| kind.traits().revision_label.into()).into_iter().collect(),
+    };
+    vec![constraint(ZONE_KEY, spread.enforce), constraint(HOST_KEY, false)]
 }
 
 /// The server-side applier that declares `field`.

@@ -8,15 +8,20 @@ use crate::policy::Policy;
 /// The field managers from which a child was taken over.
 pub const ADOPTED_ANNOTATION: &str = "gatescale.dev/adopted-from";
 
-/// Another controller would only take it back.
+/// Another controller would only take it back. In another namespace, it is an administrator's.
 pub fn can_adopt(policy: &Policy, meta: &Meta) -> bool {
-    policy.adopts && meta.controller.is_none()
+    policy.adopts && policy.home.is_none() && meta.controller.is_none() && !is_from_abroad(meta)
+}
+
+/// It has a policy, though no owner.
+fn is_from_abroad(meta: &Meta) -> bool {
+    meta.policy.as_ref().is_some_and(|mark| mark.contains('/'))
 }
 
 /// A restore can bring a policy back before the child that it had adopted, and the policy then makes another.
 /// That one must go, since whatever restored the first may bring it again.
 pub fn take_stand_in<'a, T>(policy: &Policy, ours: &mut Vec<&'a T>, meta: fn(&T) -> &Meta) -> Option<&'a T> {
-    let position = ours.iter().position(|child| meta(child).name == policy.name).filter(|_| ours.len() > 1)?;
+    let position = ours.iter().position(|child| meta(child).name == policy.child_name()).filter(|_| ours.len() > 1)?;
     Some(ours.remove(position))
 }
 

@@ -4,8 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::json;
 
 use super::adoption::{adoption, can_adopt, contender, contested, take_stand_in};
-use super::child;
-use crate::api::Amount;
+use super::{child, parameters};
 use crate::api::autoscaler::{
     Autoscaler, AutoscalerSpec, HpaMetric, HpaSource, Level, MetricIdentifier, SPEC_FIELDS, ScaleTarget,
 };
@@ -14,6 +13,7 @@ use crate::api::kind::Kind;
 use crate::api::manifest::Body;
 use crate::api::metric::{DescribedObject, NamedSource};
 use crate::api::workload::Workload;
+use crate::api::{Amount, POLICY_KIND};
 use crate::plan::envelope::{ENVELOPE_ANNOTATION, Envelope, Reasons};
 use crate::plan::{Code, Finding, Object, Plan, Snapshot, Write};
 use crate::policy::Policy;
@@ -21,8 +21,7 @@ use crate::policy::amount::canonical;
 use crate::policy::metric::{Source, Target};
 
 pub fn scales(autoscaler: &Autoscaler, target: &Workload) -> bool {
-    let reference = &autoscaler.spec.scale_target_ref;
-    reference.name == target.meta.name && reference.target_kind() == Some(target.kind)
+    autoscaler.spec.scale_target_ref.key() == target.key()
 }
 
 pub struct Claim<'a> {
@@ -40,15 +39,22 @@ pub fn claim<'a>(policy: &Policy, snapshot: &Snapshot<'a>) -> Result<Claim<'a>, 
     }
     // One that was edited to point elsewhere is still ours to restore.
     let made_here = |hpa: &Autoscaler| {
-        hpa.meta.controller.as_ref().is_some_and(|owner| Some(owner.uid.as_str()) == snapshot.policy_uid)
+        let owner = hpa.meta.controller.as_ref();
+        owner.is_some_and(|owner| Some(owner.uid.as_str()) == snapshot.policy_uid)
+            || (target.is_generated() && policy.made(&hpa.meta))
     };
     let relevant = snapshot.autoscalers.iter().copied().filter(|hpa| scales(hpa, target) || made_here(hpa));
-    let (mut ours, rivals): (Vec<_>, Vec<_>) =
-        relevant.partition(|hpa| hpa.meta.belongs_to(&policy.name) || made_here(hpa));
+    if let Some(keda) =
+        relevant.clone().filter(|hpa| hpa.scaled_object().is_some()).max_by_key(|hpa| hpa.is_scaled_object)
+    {
+        return Err(scaled_by_keda(keda, target));
+    }
+    let (mut ours, rivals): (Vec<_>, Vec<_>) = relevant.partition(|hpa| policy.made(&hpa.meta) || made_here(hpa));
+    let name = policy.child_name();
     let stand_in = take_stand_in(policy, &mut ours, |hpa| &hpa.meta);
     match (ours.as_slice(), rivals.as_slice()) {
-        ([], []) if snapshot.autoscalers.iter().any(|hpa| hpa.meta.name == policy.name) => {
-            let message = format!("HorizontalPodAutoscaler {} exists, and scales something else", policy.name);
+        ([], []) if snapshot.autoscalers.iter().any(|hpa| !hpa.is_scaled_object && hpa.meta.name == name) => {
+            let message = format!("HorizontalPodAutoscaler {name} exists, and scales something else");
             Err(Code::HpaConflict.finding(message, "give the policy another name"))
         }
         ([], []) => Ok(Claim { live: None, stand_in }),
@@ -59,8 +65,11 @@ pub fn claim<'a>(policy: &Policy, snapshot: &Snapshot<'a>) -> Result<Claim<'a>, 
         ([], [rival]) if can_adopt(policy, &rival.meta) => Ok(Claim { live: Some(rival), stand_in }),
         (_, [rival, ..]) | ([_, rival, ..], []) => {
             let fix = match &rival.meta.controller {
+                Some(owner) if owner.kind.starts_with("Gateway") && owner.kind != POLICY_KIND => {
+                    parameters::free_count(policy.profile)
+                }
                 Some(owner) => format!("turn off autoscaling in {} {}, which controls it", owner.kind, owner.name),
-                None if ours.is_empty() && rivals.len() == 1 => {
+                None if ours.is_empty() && rivals.len() == 1 && policy.home.is_none() => {
                     "remove it from Git and set spec.adoptExisting: true, or delete it".into()
                 }
                 None => "delete it".into(),
@@ -69,6 +78,16 @@ pub fn claim<'a>(policy: &Policy, snapshot: &Snapshot<'a>) -> Result<Claim<'a>, 
             Err(Code::HpaConflict.finding(message, fix))
         }
     }
+}
+
+/// A paused ScaledObject has no HPA, and still sets the count.
+fn scaled_by_keda(autoscaler: &Autoscaler, target: &Workload) -> Finding {
+    let (name, AutoscalerSpec { min_replicas, max_replicas, .. }) =
+        (autoscaler.scaled_object().unwrap_or_default(), &autoscaler.spec);
+    Code::HpaConflict.finding(
+        format!("KEDA's ScaledObject {name} already scales {target}, from {min_replicas} to {max_replicas} replicas"),
+        "turn off its advanced.restoreToOriginalReplicaCount, and then delete it; the policy goes on from the running count",
+    )
 }
 
 pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot, &Claim { live, stand_in }: &Claim) {
@@ -80,15 +99,15 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot, &Claim { live,
         .map(|metric| metric.name.clone())
         .collect();
     let (meta, current) = (live.map(|hpa| &hpa.meta), live.map(|hpa| (&hpa.meta, hpa.spec == spec)));
-    let name = meta.map_or(&policy.name, |meta| &meta.name);
-    let mut manifest = child::manifest(policy, snapshot, name, Body::Autoscaler(spec));
+    let name = meta.map_or(policy.child_name(), |meta| meta.name.clone());
+    let mut manifest = child::manifest(policy, snapshot, &name, Body::Autoscaler(spec));
     manifest.annotations.insert(ENVELOPE_ANNOTATION, json!(Reasons::new(&plan.envelope, names)).to_string());
     manifest.annotations.extend(adoption(policy, meta, &SPEC_FIELDS));
     child::add(plan, manifest, current);
     plan.writes.extend(stand_in.map(|hpa| Write::delete(Kind::Autoscaler, &hpa.meta)));
     plan.findings.extend(frozen_as_orphan(policy, &plan.envelope));
     plan.findings.extend(live.filter(|_| !policy.is_pinned()).and_then(unavailable_metrics));
-    plan.findings.extend(live.filter(|hpa| policy.observes_only && hpa.meta.belongs_to(&policy.name)).and_then(frozen));
+    plan.findings.extend(live.filter(|hpa| policy.observes_only && policy.made(&hpa.meta)).and_then(frozen));
 }
 
 fn spec(policy: &Policy, target: &Workload, envelope: &Envelope) -> AutoscalerSpec {
@@ -101,9 +120,9 @@ fn spec(policy: &Policy, target: &Workload, envelope: &Envelope) -> AutoscalerSp
     }
     AutoscalerSpec {
         scale_target_ref: ScaleTarget {
-            api_version: policy.target_kind.api_version(),
-            kind: policy.target_kind.to_string(),
-            name: policy.target_name.clone(),
+            api_version: target.kind.api_version(),
+            kind: target.kind.to_string(),
+            name: target.meta.name.clone(),
         },
         min_replicas: envelope.floor.replicas,
         max_replicas: if policy.is_pinned() { envelope.floor.replicas } else { envelope.ceiling.replicas },

@@ -18,17 +18,18 @@ const FIELDS: [&str; 2] = [MIN_AVAILABLE_FIELD, MAX_UNAVAILABLE_FIELD];
 const JOB_LABEL: &str = "batch.kubernetes.io/job-name";
 
 pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
-    let target = snapshot.target;
-    let mut ours: Vec<&Budget> =
-        snapshot.budgets.iter().copied().filter(|pdb| pdb.meta.belongs_to(&policy.name)).collect();
+    let (target, name) = (snapshot.target, policy.child_name());
+    if target.selector.is_empty() {
+        return;
+    }
+    let mut ours: Vec<&Budget> = snapshot.budgets.iter().copied().filter(|pdb| policy.made(&pdb.meta)).collect();
     let stand_in = take_stand_in(policy, &mut ours, |pdb| &pdb.meta);
     plan.writes.extend(stand_in.map(|pdb| Write::delete(Kind::Budget, &pdb.meta)));
-    let covers = |pdb: &&Budget| !pdb.meta.belongs_to(&policy.name) && pdb.selects(&target.pod_labels);
+    let covers = |pdb: &&Budget| !policy.made(&pdb.meta) && pdb.selects(&target.pod_labels);
     let others: Vec<&Budget> = snapshot.budgets.iter().copied().filter(covers).collect();
     match (ours.first().copied(), others.as_slice()) {
-        (None, []) if snapshot.budgets.iter().any(|pdb| pdb.meta.name == policy.name) => {
-            let message =
-                format!("PodDisruptionBudget {} exists and covers other pods, so {target} has none", policy.name);
+        (None, []) if snapshot.budgets.iter().any(|pdb| pdb.meta.name == name) => {
+            let message = format!("PodDisruptionBudget {name} exists and covers other pods, so {target} has none");
             plan.findings.push(Code::NameTaken.finding(message, "give the policy another name"));
         }
         (live, []) => manage(plan, policy, snapshot, live),
@@ -84,7 +85,7 @@ fn cannot_count(pdb: &Budget) -> Option<Finding> {
 }
 
 fn manage(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot, live: Option<&Budget>) {
-    let name = live.map_or(&policy.name, |pdb| &pdb.meta.name);
+    let name = &live.map_or(policy.child_name(), |pdb| pdb.meta.name.clone());
     if let Some(manager) = live.and_then(|pdb| contender(&pdb.meta, &FIELDS)) {
         plan.findings.push(contested(Kind::Budget, name, manager));
         return;

@@ -7,13 +7,13 @@ use crate::plan::write::Product;
 use crate::plan::{Plan, Snapshot, Write};
 use crate::policy::Policy;
 
-/// It goes with the policy, unless that orphans its children.
+/// It goes with the policy, unless that orphans its children. An owner cannot be in another namespace.
 pub fn manifest(policy: &Policy, snapshot: &Snapshot, name: &str, body: Body) -> Manifest {
     Manifest {
         name: name.into(),
         namespace: snapshot.target.meta.namespace.clone(),
-        policy: policy.name.clone(),
-        owner: snapshot.policy_uid.filter(|_| !policy.orphans).map(Into::into),
+        policy: policy.mark(),
+        owner: snapshot.policy_uid.filter(|_| !policy.orphans && policy.home.is_none()).map(Into::into),
         annotations: [].into(),
         uid: None,
         resource_version: None,

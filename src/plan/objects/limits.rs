@@ -61,6 +61,7 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
     let live = snapshot.limits.map(|live| (&live.meta, live.data.get(file) == Some(&text)));
     let body = Body::ConfigMap([(file.clone(), text)].into());
     let manifest = child::manifest(policy, snapshot, &config_map_name(&policy.name), body);
-    // Pods may mount it, so it has no owner and outlives the policy.
-    child::add(plan, Manifest { owner: None, ..manifest }, live);
+    // Pods may mount it, so it has no owner and outlives the policy, beside which it lies.
+    let namespace = policy.home.clone().unwrap_or(manifest.namespace.clone());
+    child::add(plan, Manifest { owner: None, namespace, policy: policy.name.clone(), ..manifest }, live);
 }

@@ -6,6 +6,7 @@ pub mod autoscaler;
 pub mod budget;
 mod child;
 pub mod limits;
+pub mod parameters;
 pub mod ranks;
 pub mod shutdown;
 pub mod sidecar;

@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use crate::api::kind::Kind;
 use crate::api::patch::{MergePatch, MetadataPatch};
 use crate::api::pod::{DELETION_COST, Pod, RANKED_ANNOTATION};
+use crate::api::workload::Authorship;
 use crate::plan::{Code, Plan, Snapshot, Write};
 use crate::policy::Policy;
 
 pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
     let active = || snapshot.pods.iter().filter(|pod| pod.is_active());
-    if !policy.spread.is_some_and(|spread| spread.balances_scale_in) {
+    if !policy.spread.is_some_and(|spread| spread.balances_scale_in) || snapshot.target.template == Authorship::Unknown
+    {
         let before = plan.writes.len();
         plan.writes.extend(active().filter(|pod| pod.rank.is_some()).map(|pod| rank(pod, None)));
         plan.notes.pods_ranked = (plan.writes.len() > before).then_some(true);
@@ -37,7 +39,7 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
     plan.findings.extend(zoneless.map(|node| {
         Code::ZonesUnknown.finding(
             format!("the zone of node {node} is not known, so its pods take no part in balanceScaleIn"),
-            format!("label nodes with {}, and let the operator get nodes", super::template::ZONE_KEY),
+            format!("label nodes with {}, and let the operator get nodes", super::additions::ZONE_KEY),
         )
     }));
 }

@@ -72,7 +72,12 @@ impl Shutdown {
     }
 
     pub fn grace_needed(&self, drain: Drain, our_sleep: u32) -> u32 {
-        self.wait(our_sleep).saturating_add(drain.request_seconds).saturating_add(EXIT_SECONDS)
+        Self::grace_after(self.wait(our_sleep), drain)
+    }
+
+    /// For a pod that goes on accepting for `wait` seconds.
+    pub fn grace_after(wait: u32, drain: Drain) -> u32 {
+        wait.saturating_add(drain.request_seconds).saturating_add(EXIT_SECONDS)
     }
 
     /// No grace period helps a request that the gateway cuts itself.

@@ -59,7 +59,7 @@ fn waits_for_connections(sidecar: &Container, snapshot: &Snapshot) -> bool {
 #[cfg(test)]
 mod tests {
     use crate::api::pod::Pod;
-    use crate::api::spec::TargetKind;
+    use crate::api::target::KnownKind;
     use crate::api::workload::Workload;
     use crate::plan::{Code, Snapshot, plan};
     use crate::policy::fixtures::{at, policy, yaml};
@@ -72,7 +72,7 @@ mod tests {
         let template =
             format!("{{metadata: {{annotations: {{{annotations}}}}}, spec: {{containers: [{containers}]}}}}");
         let manifest = format!("metadata: {{name: gateway}}\nspec: {{selector: {{}}, template: {template}}}");
-        let target = Workload::read(TargetKind::Deployment, yaml(&manifest)).unwrap();
+        let target = Workload::read(KnownKind::Deployment, yaml(&manifest)).unwrap();
         let pods: Vec<Pod> =
             live_pod.iter().map(|spec| Pod::read(&yaml(&format!("metadata: {{}}\nspec: {{{spec}}}")))).collect();
         let policy = policy("profile: APISIX\ndrain: {deregistrationSeconds: 15}");

@@ -3,21 +3,19 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::additions::{Additions, Grace, Sleep, applier};
+use super::additions::{Additions, Grace, Sleep, applier, constraints};
 use super::shutdown::Shutdown;
-use super::sidecar;
+use super::{parameters, sidecar};
 use crate::api::patch::{MetadataPatch, PodPatch, TemplatePatch};
 use crate::api::status::OwnerNotes;
-use crate::api::workload::{Constraint, GRACE_FIELD, TEMPLATE_FIELD, Workload};
+use crate::api::workload::{Authorship, Constraint, GRACE_FIELD, TEMPLATE_FIELD, Workload};
 use crate::plan::write::Product;
 use crate::plan::{Code, Finding, Plan, Snapshot, Write};
+use crate::policy::Policy;
 use crate::policy::fit::most_unavailable;
-use crate::policy::{Policy, Spread};
 
 /// On the target: what we added. It is written with the additions, so the two cannot disagree after a crash.
 const ADDED_ANNOTATION: &str = "gatescale.dev/added";
-pub const ZONE_KEY: &str = "topology.kubernetes.io/zone";
-const HOST_KEY: &str = "kubernetes.io/hostname";
 const MAX_TRIES: u32 = 2;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -40,15 +38,19 @@ enum Aim {
 
 pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
     let target = snapshot.target;
-    let annotation = target.meta.annotation(ADDED_ANNOTATION);
+    if let Some(lacks) = parameters::lacks(policy, target) {
+        return plan.findings.extend(lacks);
+    }
+    let (is_own, annotation) = (target.template == Authorship::Own, target.meta.annotation(ADDED_ANNOTATION));
     let ledger: Ledger = annotation.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
     let present = ledger.added.still_in(target);
-    if policy.drain.is_some() && policy.gateway(target).is_none() {
+    if target.template == Authorship::Unknown || (policy.drain.is_some() && policy.gateway(target).is_none()) {
         // The target has changed under the policy. Guessing at the container could cost a restart.
         return;
     }
     let settings = settings(policy);
-    let aim = match policy.manages_template {
+    let manages = policy.manages_template && is_own;
+    let aim = match manages {
         false => Aim::Git,
         true if ledger.settings == settings => Aim::Keep,
         true => Aim::Write,
@@ -56,11 +58,11 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
     let additions = |aim, findings: &mut _| wanted(policy, target, &present, aim, findings);
     let wanted = additions(aim, &mut plan.findings);
     plan.findings.extend(sidecar::exits_early(policy, snapshot, wanted.sleep.as_ref()));
-    if !wanted.is_empty() {
+    if is_own && !wanted.is_empty() {
         plan.objects.push(workload_patch(target, wanted.patch_from(&Additions::default(), target)));
     }
     let change = wanted.patch_from(&present, target);
-    if !policy.manages_template {
+    if !manages {
         if !wanted.is_empty() && !change.is_empty() {
             plan.findings
                 .push(Code::TemplateLacks.finding(format!("{target} lacks {wanted}"), put_in_git(&wanted, target)));
@@ -179,16 +181,6 @@ fn wanted(policy: &Policy, target: &Workload, present: &Additions, aim: Aim, fin
     Additions { spread, ..settings(sleep, grace) }
 }
 
-fn constraints(spread: Spread, target: &Workload) -> Vec<Constraint> {
-    let constraint = |key: &str, enforce: bool| Constraint {
-        topology_key: key.into(),
-        when_unsatisfiable: if enforce { "DoNotSchedule" } else { "ScheduleAnyway" }.into(),
-        max_skew: 1,
-        match_label_keys: vec![target.kind.traits().revision_label.into()],
-    };
-    vec![constraint(ZONE_KEY, spread.enforce), constraint(HOST_KEY, false)]
-}
-
 /// The sections that the template follows from. Tries are counted anew when they change.
 fn settings(policy: &Policy) -> String {
     let spread = policy.spread.map(|spread| if spread.enforce { "spread enforced".into() } else { "spread".into() });
@@ -237,10 +229,15 @@ fn write(target: &Workload, change: PodPatch, ledger: Ledger, notes: &OwnerNotes
 fn workload_patch(target: &Workload, pod: PodPatch) -> Product {
     let (name, namespace) = (target.meta.name.clone(), target.meta.namespace.clone());
     let patch = Box::new(TemplatePatch::new(MetadataPatch { name, namespace, ..MetadataPatch::default() }, pod));
-    Product::Target { api_version: target.kind.api_version(), kind: target.kind, patch }
+    Product::Target { api_version: target.kind.api_version(), kind: target.kind.to_string(), patch }
 }
 
 /// On one line, since a status holds one line for each finding. JSON is YAML too.
 fn put_in_git(wanted: &Additions, target: &Workload) -> String {
-    format!("merge this into spec.template.spec in Git: {}", json!(wanted.patch_from(&Additions::default(), target)))
+    let place = match target.lender() {
+        Some(lender) => format!("spec.template.spec of Deployment {lender} in Git"),
+        None if target.is_generated() => "the pod's spec, through the Gateway's parameters".into(),
+        None => "spec.template.spec in Git".into(),
+    };
+    format!("merge this into {place}: {}", json!(wanted.patch_from(&Additions::default(), target)))
 }

@@ -27,6 +27,8 @@ pub struct Claim {
     pub replicas: u32,
     /// Its pods beyond `replicas`.
     pub extra_pods: u32,
+    /// Those of them that would stay beside a rollout's peak.
+    pub stragglers: u32,
     /// The most that its HPA may scale to, or might still act on.
     pub granted: u32,
 }
@@ -52,7 +54,7 @@ impl Claim {
     /// It runs `replicas`, and asks for nothing else.
     pub fn running(cost: Cost, replicas: u32) -> Self {
         let (least, most, wanted) = (replicas, replicas, replicas);
-        Self { cost, fitted: None, least, most, wanted, replicas, extra_pods: 0, granted: 0 }
+        Self { cost, fitted: None, least, most, wanted, replicas, extra_pods: 0, stragglers: 0, granted: 0 }
     }
 
     pub fn in_use(&self) -> Decimal {
@@ -65,7 +67,7 @@ impl Claim {
 
     /// What it would use if a rollout began now.
     pub(super) fn in_a_rollout(&self) -> Decimal {
-        self.cost.peak(self.replicas).max(self.in_use())
+        self.cost.peak(self.replicas).saturating_add(self.cost.of(self.stragglers)).max(self.in_use())
     }
 
     /// What it could come to use without asking. Only the rest is free for others.
@@ -76,11 +78,16 @@ impl Claim {
     /// The most replicas that `amount` bears in a rollout, and beside its extra pods.
     pub(super) fn replicas_within(&self, amount: Decimal) -> u32 {
         let pods = fits(amount.max(Decimal::ZERO), self.cost.per_replica);
-        self.cost.overlap.replicas_within(pods).min(pods.saturating_sub(self.extra_pods))
+        self.cost
+            .overlap
+            .replicas_within(pods.saturating_sub(self.stragglers))
+            .min(pods.saturating_sub(self.extra_pods))
     }
 
     /// Whether a grant that was worked out for `earlier` may be too much for this one.
     pub fn outdates(&self, earlier: &Self) -> bool {
-        (self.cost, self.least) != (earlier.cost, earlier.least) || self.extra_pods > earlier.extra_pods
+        (self.cost, self.least) != (earlier.cost, earlier.least)
+            || self.extra_pods > earlier.extra_pods
+            || self.stragglers > earlier.stragglers
     }
 }

@@ -2,6 +2,7 @@ mod children;
 mod envelope;
 mod properties;
 mod risks;
+mod targets;
 mod template;
 
 use super::{Code, Plan, Snapshot, plan};

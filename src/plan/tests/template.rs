@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{codes, settled};
-use crate::api::spec::TargetKind;
+use crate::api::target::KnownKind;
 use crate::api::workload::Workload;
 use crate::plan::{Code, Plan, Write};
 use crate::policy::fixtures::{PLAIN_POD, deployment, deployment_with, read, yaml};
@@ -178,14 +178,14 @@ fn a_rollout_that_would_do_harm_is_not_started() {
     assert!(change(&over_quota).is_none() && codes(&over_quota).contains(&Code::RolloutUnsafe));
 
     let cases = [
-        (TargetKind::Deployment, 3, "strategy: {type: Recreate}", false),
-        (TargetKind::Deployment, 3, "strategy: {rollingUpdate: {maxUnavailable: 100%}}", false),
-        (TargetKind::Deployment, 1, "strategy: {rollingUpdate: {maxSurge: 0}}", false),
-        (TargetKind::Deployment, 2, "strategy: {rollingUpdate: {maxSurge: 0}}", true),
-        (TargetKind::Deployment, 1, "strategy: {}", true),
-        (TargetKind::StatefulSet, 1, "updateStrategy: {}", false),
-        (TargetKind::StatefulSet, 2, "updateStrategy: {}", true),
-        (TargetKind::StatefulSet, 1, "updateStrategy: {type: OnDelete}", true),
+        (KnownKind::Deployment, 3, "strategy: {type: Recreate}", false),
+        (KnownKind::Deployment, 3, "strategy: {rollingUpdate: {maxUnavailable: 100%}}", false),
+        (KnownKind::Deployment, 1, "strategy: {rollingUpdate: {maxSurge: 0}}", false),
+        (KnownKind::Deployment, 2, "strategy: {rollingUpdate: {maxSurge: 0}}", true),
+        (KnownKind::Deployment, 1, "strategy: {}", true),
+        (KnownKind::StatefulSet, 1, "updateStrategy: {}", false),
+        (KnownKind::StatefulSet, 2, "updateStrategy: {}", true),
+        (KnownKind::StatefulSet, 1, "updateStrategy: {type: OnDelete}", true),
     ];
     for (kind, replicas, strategy, is_safe) in cases {
         let manifest = format!(
@@ -194,7 +194,7 @@ fn a_rollout_that_would_do_harm_is_not_started() {
         );
         let plan = settled("spread: {}", &Workload::read(kind, yaml(&manifest)).unwrap());
         let outcome = (change(&plan).is_some(), codes(&plan).contains(&Code::RolloutUnsafe));
-        assert_eq!(outcome, (is_safe, !is_safe), "{kind} of {replicas}, {strategy}");
+        assert_eq!(outcome, (is_safe, !is_safe), "{kind:?} of {replicas}, {strategy}");
     }
 }
 

@@ -1,0 +1,100 @@
+//! The policies that a change of each object concerns. Each `about_` function gives their keys, and may give too many.
+
+use std::sync::Arc;
+
+use super::objects::Objects;
+use super::store::{Cached, key};
+use crate::api::autoscaler::Autoscaler;
+use crate::api::budget::Budget;
+use crate::api::meta::Meta;
+use crate::api::policy_object::PolicyObject;
+use crate::api::serves::Served;
+use crate::api::target::{KnownKind, TargetKind};
+use crate::api::workload::Workload;
+use crate::plan::resolve::World;
+
+pub fn keys<'a>(policies: impl IntoIterator<Item = &'a Arc<PolicyObject>>) -> Vec<String> {
+    policies.into_iter().map(|policy| key(&policy.meta.namespace, &policy.meta.name)).collect()
+}
+
+impl Objects {
+    /// Those that name `target`, and those whose Gateway it is found to serve.
+    pub(super) fn policies_on(&self, target: &Workload) -> Vec<&Arc<PolicyObject>> {
+        let mut policies = self.on_gateway_of(&target.meta);
+        policies.retain(|policy| self.target(policy).is_ok_and(|found| found.meta.uid == target.meta.uid));
+        policies.extend(self.policies.under(&target.meta.namespace, &target.key()));
+        policies
+    }
+
+    /// Those on the workload that an autoscaler names.
+    pub(super) fn policies_under(&self, autoscaler: &Autoscaler) -> Vec<&Arc<PolicyObject>> {
+        let (namespace, named) = (&autoscaler.meta.namespace, &autoscaler.spec.scale_target_ref);
+        match self.workload(&TargetKind::named(&named.api_version, &named.kind), namespace, &named.name) {
+            Some(target) => self.policies_on(&target),
+            None => self.policies.under(namespace, &named.key()),
+        }
+    }
+
+    fn on_gateway_of(&self, plane: &Meta) -> Vec<&Arc<PolicyObject>> {
+        match plane.serves.as_ref().map(|serves| &serves.served) {
+            Some(Served::Gateway { namespace, name }) => self.policies.under(namespace, &TargetKind::Gateway.key(name)),
+            _ => Vec::new(),
+        }
+    }
+
+    /// It may be the senior of the others on its target.
+    pub(super) fn about_policy(&self, policy: &Arc<PolicyObject>) -> Vec<String> {
+        let namesakes = self.policies.under(&policy.meta.namespace, &policy.index_key().unwrap_or_default());
+        let rivals = self.target(policy).map(|target| self.policies_on(&target)).unwrap_or_default();
+        keys(namesakes.into_iter().chain(rivals).chain([policy]))
+    }
+
+    pub(super) fn about_workload(&self, workload: &Workload) -> Vec<String> {
+        let (namespace, own_key) = (&workload.meta.namespace, workload.key());
+        let rollouts = self.workloads.get(&TargetKind::Known(KnownKind::Rollout));
+        let borrowers = rollouts.into_iter().flat_map(|store| store.under(namespace, &own_key)).map(|b| b.key());
+        let named = borrowers.chain([own_key.clone()]).flat_map(|target| self.policies.under(namespace, &target));
+        [keys(named), self.about_data_plane(&workload.meta)].concat()
+    }
+
+    pub(super) fn about_data_plane(&self, plane: &Meta) -> Vec<String> {
+        match plane.serves.as_ref().map(|serves| &serves.served) {
+            Some(Served::Class(class)) => self.about_class(class),
+            _ => keys(self.on_gateway_of(plane)),
+        }
+    }
+
+    pub(super) fn about_named(&self, kind: &TargetKind, object: &Meta) -> Vec<String> {
+        keys(self.policies.under(&object.namespace, &kind.key(&object.name)))
+    }
+
+    pub(super) fn about_class(&self, class: &str) -> Vec<String> {
+        let gateways = self.gateways.within("").filter(|(_, gateway)| gateway.class == class);
+        gateways.flat_map(|(_, gateway)| self.about_named(&TargetKind::Gateway, &gateway.meta)).collect()
+    }
+
+    pub(super) fn about_autoscaler(&self, autoscaler: &Autoscaler) -> Vec<String> {
+        [self.about_child(&autoscaler.meta), keys(self.policies_under(autoscaler))].concat()
+    }
+
+    pub(super) fn about_budget(&self, budget: &Budget) -> Vec<String> {
+        let (namespace, mut policies) = (&budget.meta.namespace, self.about_child(&budget.meta));
+        if maker(&budget.meta).is_none_or(|maker| self.policies.by_key(&maker).is_none()) {
+            let workloads = self.workloads.values().flat_map(|store| store.within(namespace));
+            let covered = workloads.filter(|(_, workload)| budget.selects(&workload.pod_labels));
+            policies.extend(covered.flat_map(|(_, workload)| self.about_workload(workload)));
+        }
+        policies
+    }
+
+    /// The policy that made it, and those whose child would take its name.
+    pub(super) fn about_child(&self, child: &Meta) -> Vec<String> {
+        let namesakes = [key(&child.namespace, &child.name), child.name.replacen('.', "/", 1)];
+        maker(child).into_iter().chain(namesakes).filter(|key| self.policies.by_key(key).is_some()).collect()
+    }
+}
+
+fn maker(child: &Meta) -> Option<String> {
+    let mark = child.policy.as_ref()?;
+    Some(if mark.contains('/') { mark.clone() } else { key(&child.namespace, mark) })
+}

@@ -1,0 +1,115 @@
+//! Brings into the cache what a policy's target needs beyond the kinds that are always watched.
+
+use std::sync::Arc;
+
+use kube::core::ApiResource;
+
+use super::pass::{Pass, Pause};
+use crate::api::kind::Kind;
+use crate::api::target::TargetKind;
+use crate::api::workload::Workload;
+use crate::operator::cache::demands::{Supply, Watched};
+use crate::operator::cache::gates::Gate;
+use crate::operator::cache::store::Source;
+use crate::plan::{Code, Finding};
+use crate::policy::time::after;
+
+/// With the back-off, about 6 s.
+const PATIENT_TRIES: u32 = 6;
+const RETRY_SECONDS: u32 = 10;
+
+/// What the cache cannot tell of the target.
+#[derive(Default)]
+pub struct Gaps {
+    /// Nothing can be resolved.
+    pub obstacle: Option<Finding>,
+    /// A target that is not found may only be out of sight.
+    pub blind_spot: Option<Finding>,
+}
+
+fn unreadable(cause: String) -> Finding {
+    Code::TargetUnreadable
+        .finding(cause, "grant the operator its rights for this kind; the chart has them under targets")
+}
+
+/// Waits for first lists.
+pub async fn require(pass: &mut Pass<'_>) -> Result<Gaps, Pause> {
+    let (context, object) = (pass.context, pass.object.clone());
+    let (kind, home) = (&object.target_kind, object.meta.namespace.as_str());
+    let reach: Vec<String> = match kind {
+        TargetKind::Gateway => context.cache().objects.reach(home).map(Into::into).collect(),
+        _ => vec![home.into()],
+    };
+    let own = match kind {
+        TargetKind::Known(known) if known.traits().is_built_in => None,
+        TargetKind::Known(known) => Some(context.ask_for(Kind::Target(*known), Some(home))),
+        TargetKind::Gateway => Some(context.ask_for(Kind::Gateway, Some(home))),
+        TargetKind::Other(names) => Some(context.ask_for(Watched::Scalable(names.clone()), Some(home))),
+    };
+    // Scaling goes on without these.
+    let mut others: Vec<_> = reach.iter().map(|there| context.ask_for(Kind::ScaledObject, Some(there))).collect();
+    let mut blind_spot = None;
+    if *kind == TargetKind::Gateway && matches!(own, Some(Supply::Listed(_))) {
+        others.extend(reach.iter().map(|there| context.ask_for(Kind::DaemonSet, Some(there))));
+        let classes = context.ask_for(Kind::GatewayClass, None);
+        if let Supply::Failed(cause) = &classes {
+            blind_spot =
+                Some(unreadable(format!("no Deployment is known to be the Gateway's, but the operator {cause}")));
+        }
+        others.push(classes);
+        for there in &reach {
+            match context.cache().gates.of(there) {
+                Gate::Open => {}
+                Gate::Loading => others.push(Supply::Loading),
+                Gate::Shut(cause) => {
+                    blind_spot = Some(unreadable(format!("in namespace {there}, the operator {cause}")))
+                }
+            }
+        }
+    }
+    if own.iter().chain(&others).any(|supply| *supply == Supply::Loading) {
+        return Err(Pause::Waiting);
+    }
+
+    let obstacle = match own {
+        None | Some(Supply::Loading) => None,
+        Some(Supply::Listed(resource)) => read_scale(pass, resource).await?,
+        Some(Supply::NotServed) => Some(Code::TargetNotFound.finding(
+            format!("the cluster has no kind {kind} in {}", kind.api_version()),
+            "install its CRD; the policy waits for it",
+        )),
+        Some(Supply::HasNoScale) => Some(Code::TargetNotScalable.finding(
+            format!("{kind} of {} has no /scale in a namespace", kind.api_version()),
+            "target the workload that it makes, or give its CRD the scale subresource",
+        )),
+        Some(Supply::Failed(cause)) => Some(unreadable(format!("the operator {cause}"))),
+    };
+    Ok(Gaps { obstacle, blind_spot })
+}
+
+/// For a kind that we do not know, once for each version of the target.
+async fn read_scale(pass: &mut Pass<'_>, resource: Arc<ApiResource>) -> Result<Option<Finding>, Pause> {
+    let (context, kind) = (pass.context, pass.object.target_kind.clone());
+    let Some(meta) = context.cache().objects.unread_scalable(&pass.object) else { return Ok(None) };
+    match context.cluster.objects_of(&resource, &meta.namespace).scale(&meta.name).await {
+        Ok(Some(scale)) if scale.metadata.resource_version.as_ref() == Some(&meta.resource_version) => {
+            let is_followed = pass.state.target.uid == meta.uid;
+            let target = Workload::of_scale(kind, (*meta).clone(), resource, &scale);
+            // It may have gone meanwhile.
+            let mut cache = context.cache();
+            if cache.objects.unread_scalable(&pass.object).is_some() {
+                let source = if is_followed { Source::Watch } else { Source::List };
+                context.queue.add(cache.put_target(target, source, context.clock.now()));
+            }
+            Ok(None)
+        }
+        // The watch is about to tell of a later version, or of its end.
+        Ok(_) if pass.state.target.uid == meta.uid => Ok(None),
+        Ok(_) => Err(Pause::Waiting),
+        Err(error) if !error.is_refusal() && pass.failures < PATIENT_TRIES => Err(Pause::Failed(error)),
+        Err(error) => {
+            pass.wake_by([after(pass.now(), RETRY_SECONDS)]);
+            Ok(Some(unreadable(format!("the operator cannot read the /scale of {kind} {}: {error}", meta.name))))
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Children that no owner reference will remove: those of a Deployment that a Gateway no longer has, and those outside
+//! the namespace of a policy that is deleted.
+
+use super::observe::Seen;
+use super::pass::Pass;
+use crate::api::kind::Kind;
+use crate::api::meta::{Meta, child_name};
+use crate::operator::cache::gates::Gate;
+use crate::operator::cluster::Reply;
+use crate::plan::Code;
+
+/// An HPA that stayed would scale whatever next has that Deployment's name, or a Deployment that is now shared.
+pub async fn remove(pass: &Pass<'_>, seen: &Seen) -> Reply<()> {
+    let view = &seen.view;
+    let is_unsure = view.unresolved.as_ref().is_some_and(|finding| finding.code == Code::TargetUnreadable);
+    if is_unsure || view.object.meta.deleting || view.object.observes_only {
+        return Ok(());
+    }
+    for (kind, child) in &view.strays {
+        delete(pass, *kind, child).await?;
+    }
+    Ok(())
+}
+
+/// It asks the server, since the cache may not yet show a child that was just made.
+pub async fn remove_all_abroad(pass: &Pass<'_>) -> Reply<()> {
+    let (context, policy) = (pass.context, &pass.object);
+    let abroad: Vec<String> = {
+        let cache = context.cache();
+        let reach = cache.objects.reach(&policy.meta.namespace).skip(1);
+        // One that we are shut out of must not hold up the policies of another.
+        reach.filter(|namespace| cache.gates.of(namespace) == Gate::Open).map(Into::into).collect()
+    };
+    for (namespace, kind) in abroad.iter().flat_map(|there| [(there, Kind::Autoscaler), (there, Kind::Budget)]) {
+        let live = context.cluster.objects(kind, namespace).get(&child_name(&policy.meta.mark_in(namespace))).await?;
+        if let Some(child) = live.map(|live| Meta::read(&live.metadata, &[])).filter(|child| policy.made(child)) {
+            delete(pass, kind, &child).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn delete(pass: &Pass<'_>, kind: Kind, child: &Meta) -> Reply<()> {
+    let deleted = pass.context.cluster.objects(kind, &child.namespace).delete(&child.name, &child.uid).await;
+    deleted.map_err(|error| error.while_trying_to(format!("delete {kind} {}/{}", child.namespace, child.name)))
+}

@@ -1,0 +1,28 @@
+//! From a policy's `targetRef` to the one workload that it scales. The plan knows nothing else about its kind.
+
+pub mod gateway;
+#[cfg(test)]
+mod tests;
+mod world;
+
+use std::sync::Arc;
+
+pub use self::world::{DataPlane, Reference, World};
+use crate::api::target::TargetKind;
+use crate::api::workload::Workload;
+use crate::plan::finding::{Code, Finding};
+
+pub fn resolve(reference: &Reference, world: &impl World) -> Result<Arc<Workload>, Finding> {
+    let Reference { namespace, kind, name, .. } = *reference;
+    if *kind == TargetKind::Gateway {
+        return gateway::resolve(reference, world).map(Arc::new);
+    }
+    let target = world.workload(kind, namespace, name).filter(|target| !target.meta.deleting);
+    let target = target.ok_or_else(|| reference.missing())?;
+    let Some(lender) = target.lender() else { return Ok(target) };
+    let template = world.workload(&TargetKind::DEPLOYMENT, namespace, lender).ok_or_else(|| {
+        let message = format!("{target} borrows the template of Deployment {lender}, which does not exist");
+        Code::TargetNotFound.finding(message, "create it in this namespace; the policy waits for it")
+    })?;
+    Ok(Arc::new(target.borrowing(&template)))
+}
