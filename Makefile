@@ -16,8 +16,8 @@ test: ## Run all tests, on a real Kubernetes control plane where they need one
 test-alerts: ## Test the alert rules and the dashboard's queries (needs promtool)
 	cargo test --locked --test e2e -- --ignored alerts::
 
-test-charts: ## Test the gateways' stock charts (needs them rendered in ../shared/charts)
-	cargo test --locked --test e2e -- --ignored ::stock_chart
+test-charts: ## Test the gateways' stock charts and CRDs (needs ../shared/charts and ../shared/crds)
+	cargo test --locked --test e2e -- --ignored ::stock_
 
 test-gateways: ## Scale and drain real HAProxy and nginx (unpacks Debian's packages)
 	cargo test --locked --test e2e -- --ignored --test-threads=$(TEST_THREADS) ::debian_

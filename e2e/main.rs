@@ -39,6 +39,7 @@ mod shared_quota;
 mod shedding;
 mod simulate;
 mod support;
+mod targets;
 mod traffic;
 mod trail;
 mod waking;

@@ -43,6 +43,19 @@ fn breaks(old: &[Value], new: &[Value]) -> Vec<String> {
     found
 }
 
+/// Whether the `old` schema already made the first alternative of a new rule true.
+fn follows_from(old: &Value, rule: &str) -> bool {
+    let first = rule.split(" || ").next().unwrap();
+    let is_required = |field: &str| items(&old["required"]).contains(&json!(field));
+    if let Some(field) = first.strip_prefix("has(self.").and_then(|rest| rest.strip_suffix(')')) {
+        return is_required(field);
+    }
+    first.strip_prefix("self.").and_then(|rest| rest.split_once(" in ")).is_some_and(|(field, list)| {
+        let (values, allowed) = (&old["properties"][field]["enum"], serde_saphyr::from_str(list).unwrap_or_default());
+        is_required(field) && values.is_array() && is_subset(values, &allowed)
+    })
+}
+
 fn compare(path: &str, old: &Value, new: &Value, found: &mut Vec<String>) {
     if new.is_null() {
         return found.push(format!("{path}: removed"));
@@ -63,6 +76,13 @@ fn compare(path: &str, old: &Value, new: &Value, found: &mut Vec<String>) {
             }
             "required" => is_subset(is, was),
             "enum" => is.is_null() || !was.is_null() && is_subset(was, is),
+            "pattern" if old["enum"].is_array() => {
+                let pattern = regex_lite::Regex::new(is.as_str().unwrap_or_default()).unwrap();
+                items(&old["enum"]).iter().all(|value| pattern.is_match(value.as_str().unwrap()))
+            }
+            "maxLength" if old["enum"].is_array() => items(&old["enum"])
+                .iter()
+                .all(|value| is.as_u64().is_none_or(|most| value.to_string().len() as u64 <= most + 2)),
             "maximum" | "maxLength" | "maxItems" | "maxProperties" => {
                 is.is_null() || bounds.is_some_and(|(was, is)| is >= was)
             }
@@ -71,7 +91,8 @@ fn compare(path: &str, old: &Value, new: &Value, found: &mut Vec<String>) {
             }
             "pattern" | "format" => is.is_null() || is == was,
             "x-kubernetes-validations" => {
-                items(is).iter().all(|new| items(was).iter().any(|old| old["rule"] == new["rule"]))
+                let is_old = |new: &Value| items(was).iter().any(|old| old["rule"] == new["rule"]);
+                items(is).iter().all(|new| is_old(new) || follows_from(old, new["rule"].as_str().unwrap()))
             }
             _ => was == is,
         };
@@ -107,6 +128,13 @@ fn each_kind_of_break_is_found_and_a_looser_schema_passes() {
         (&ceiling, "multipleOf", json!(2), Some("maxReplicas: multipleOf")),
         (&spec(""), "required", json!(["drain"]), Some("spec: required")),
         (&spec(""), "x-kubernetes-validations", json!([{"rule": "false"}]), Some("spec: x-kubernetes-validations")),
+        (
+            &spec(""),
+            "x-kubernetes-validations",
+            json!([{"rule": "has(self.drain)"}]),
+            Some("spec: x-kubernetes-validations"),
+        ),
+        (&mode, "pattern", json!("^Enforce$"), Some("mode: pattern")),
         (&metrics, "maxItems", json!(1), Some("metrics: maxItems")),
         (&metric_name, "pattern", json!("^a$"), Some("metrics[].name: pattern")),
         (&metric_name, "enum", json!(["a"]), Some("metrics[].name: enum")),

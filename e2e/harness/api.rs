@@ -16,6 +16,8 @@ pub enum Kind {
     Deployment,
     DownstreamQuota,
     Event,
+    Gateway,
+    GatewayClass,
     Hpa,
     Lease,
     Namespace,
@@ -23,8 +25,11 @@ pub enum Kind {
     Pdb,
     Pod,
     Policy,
+    Pool,
     Record,
     ReplicaSet,
+    Rollout,
+    ScaledObject,
     Service,
     ServiceAccount,
     StatefulSet,
@@ -41,6 +46,11 @@ impl Kind {
             Self::Deployment => format!("/apis/apps/v1/{scope}/deployments"),
             Self::DownstreamQuota => "/apis/gatescale.dev/v1alpha1/downstreamquotas".into(),
             Self::Event => format!("/api/v1/{scope}/events"),
+            Self::Gateway => format!("/apis/gateway.networking.k8s.io/v1/{scope}/gateways"),
+            Self::GatewayClass => "/apis/gateway.networking.k8s.io/v1/gatewayclasses".into(),
+            Self::Pool => format!("/apis/example.com/v1/{scope}/pools"),
+            Self::Rollout => format!("/apis/argoproj.io/v1alpha1/{scope}/rollouts"),
+            Self::ScaledObject => format!("/apis/keda.sh/v1alpha1/{scope}/scaledobjects"),
             Self::Hpa => format!("/apis/autoscaling/v2/{scope}/horizontalpodautoscalers"),
             Self::Lease => format!("/apis/coordination.k8s.io/v1/{scope}/leases"),
             Self::Namespace => "/api/v1/namespaces".into(),
@@ -101,6 +111,11 @@ impl Api {
     pub fn patch(&self, kind: Kind, namespace: &str, name: &str, patch: &Value) -> Result<Value, String> {
         let params = PatchParams { field_manager: Some("e2e".into()), ..PatchParams::default() };
         parse(self.send(kind.collection(namespace).patch(name, &params, &Patch::Merge(patch))))
+    }
+
+    pub fn patch_status(&self, kind: Kind, namespace: &str, name: &str, patch: &Value) -> Result<Value, String> {
+        let (collection, params) = (kind.collection(namespace), PatchParams::default());
+        parse(self.send(collection.patch_subresource("status", name, &params, &Patch::Merge(patch))))
     }
 
     pub fn delete(&self, kind: Kind, namespace: &str, name: &str) -> Result<Value, String> {

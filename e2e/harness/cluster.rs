@@ -15,18 +15,20 @@ use super::kubelet::Kubelet;
 use super::metrics::Metrics;
 use super::process::{Process, Sandbox, outcome, tail};
 use super::wait::wait_ok;
-use super::{audit, install, nodes, tools};
+use super::{audit, extensions, install, nodes, tools};
 
 pub struct ClusterOptions {
     /// Kubernetes' own default is 15 s.
     pub hpa_sync: Duration,
     /// Whether to install `crds/` and `config/`.
     pub install: bool,
+    /// Whether to add other projects' CRDs, and the rights for them.
+    pub extensions: bool,
 }
 
 impl Default for ClusterOptions {
     fn default() -> Self {
-        Self { hpa_sync: Duration::from_secs(1), install: true }
+        Self { hpa_sync: Duration::from_secs(1), install: true, extensions: false }
     }
 }
 
@@ -52,7 +54,10 @@ impl Cluster {
     pub fn shared() -> Self {
         // A failed start is kept too, so that every other test fails at once.
         static SHARED: OnceLock<Option<Cluster>> = OnceLock::new();
-        let start = || std::panic::catch_unwind(|| Self::start(ClusterOptions::default())).ok();
+        let start = || {
+            std::panic::catch_unwind(|| Self::start(ClusterOptions { extensions: true, ..ClusterOptions::default() }))
+                .ok()
+        };
         SHARED.get_or_init(start).clone().expect("the shared cluster did not start; one test's output says why")
     }
 
@@ -71,6 +76,10 @@ impl Cluster {
         cluster.0.stand_ins.get_or_init(|| (kubelet, metrics));
         if options.install {
             install::crds(&cluster);
+        }
+        if options.extensions {
+            extensions::install_crds(&cluster);
+            extensions::grant_rights(&cluster);
         }
         cluster.wait_for_start("the metrics APIs", || install::all_have(&cluster, Kind::ApiService, "Available"));
 

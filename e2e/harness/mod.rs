@@ -6,6 +6,7 @@ pub mod cluster;
 mod components;
 mod credentials;
 pub mod decisions;
+pub mod extensions;
 pub mod fleet;
 pub mod gateway;
 pub mod install;

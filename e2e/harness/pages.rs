@@ -45,6 +45,16 @@ impl Load {
 
 impl Scenario {
     pub fn serve_pages(&self, router: Router) -> Pages {
+        self.serve_pages_on(PORT, router)
+    }
+
+    /// Counts them when it is called.
+    pub fn ready_pods(&self) -> impl Fn() -> usize + Clone + use<> {
+        let (kubelet, namespace) = (self.cluster.kubelet().clone(), self.namespace.clone());
+        move || kubelet.running_pods(&namespace).iter().filter(|pod| is_ready(pod)).count()
+    }
+
+    pub fn serve_pages_on(&self, port: u16, router: Router) -> Pages {
         let (kubelet, namespace) = (self.cluster.kubelet().clone(), self.namespace.clone());
         Pages(self.cluster.api().runtime.spawn(async move {
             let (mut servers, mut served) = (JoinSet::new(), HashSet::new());
@@ -53,7 +63,7 @@ impl Scenario {
                     kubelet.running_pods(&namespace).iter().filter_map(|pod| pod.status.as_ref()?.pod_ip.clone())
                 {
                     if served.insert(address.clone()) {
-                        let listener = tokio::net::TcpListener::bind((address, PORT)).await.expect("listen as a pod");
+                        let listener = tokio::net::TcpListener::bind((address, port)).await.expect("listen as a pod");
                         servers.spawn(axum::serve(listener, router.clone()).into_future());
                     }
                 }
@@ -64,11 +74,11 @@ impl Scenario {
 
     pub fn serve_load(&self, total: u64) -> Load {
         let (total, scrapes) = (Arc::new(AtomicU64::new(total)), Arc::<AtomicU64>::default());
-        let shared = (total.clone(), scrapes.clone(), self.cluster.kubelet().clone(), self.namespace.clone());
+        let shared = (total.clone(), scrapes.clone(), self.ready_pods());
         let page = move || {
-            let (total, scrapes, kubelet, namespace) = &shared;
+            let (total, scrapes, ready_pods) = &shared;
             scrapes.fetch_add(1, Ordering::Relaxed);
-            let ready = kubelet.running_pods(namespace).iter().filter(|pod| is_ready(pod)).count().max(1);
+            let ready = ready_pods().max(1);
             std::future::ready(format!("inflight {}\n", total.load(Ordering::Relaxed) as f64 / ready as f64))
         };
         Load { _pages: self.serve_pages(Router::new().route("/metrics", get(page))), total, scrapes }

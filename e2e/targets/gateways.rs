@@ -1,0 +1,168 @@
+//! A policy that names only a Gateway.
+
+use serde_json::{Value, json};
+
+use super::data_plane::{DataPlane, ENVOY_GATEWAY, ISTIO, KGATEWAY, Product, create_class, policy};
+use crate::harness::process::Process;
+use crate::harness::{Kind, Scenario};
+use crate::scraping::FAST;
+use crate::support::condition;
+
+pub fn operator(tenant: &Scenario, site: &Scenario) -> Process {
+    tenant.operator_with(&[&FAST[..], &["--gateway-namespace", &site.namespace]].concat())
+}
+
+/// The reason of `Accepted`.
+pub fn acceptance(s: &Scenario) -> Value {
+    condition(&json!({"status": s.status()["ancestors"][0]}), "Accepted")["reason"].clone()
+}
+
+fn scales_and_follows(product: &'static Product, s: &Scenario, site: &Scenario) {
+    let mut plane = DataPlane::new(product, s, site);
+    let child = if s.namespace == site.namespace { "edge".into() } else { format!("{}.edge", s.namespace) };
+    let ((rate, _pages), _operator) = (plane.serve(100.0), operator(s, site));
+    s.apply(&policy("spread: {}\ndrain: {requestSeconds: 400}"));
+    assert_eq!(s.wait_condition("edge", "Reconciling")["reason"], "TargetNotFound");
+    assert_eq!(acceptance(s), "TargetNotFound");
+
+    plane.reconcile();
+    assert_eq!(s.wait_trail(2), ["1->2 Bounds/minReplicas"]);
+    site.wait_ready(plane.name(), 2);
+    *rate.lock().unwrap() = 900.0;
+    assert!(s.wait_trail(5).last().unwrap().contains("->5 Metric/rate"));
+    site.wait_ready(plane.name(), 5);
+    let deployment = format!("{}/{}", site.namespace, plane.name());
+    assert!(s.records().iter().all(|record| record["deployment"] == deployment));
+    assert_eq!((&s.status()["deployment"], acceptance(s)), (&json!(deployment), json!("Accepted")));
+    assert_eq!(s.status()["ancestors"][0]["ancestorRef"]["name"], "public");
+    assert_eq!(site.spec_of(Kind::Pdb, &child)["selector"], plane.deployment["spec"]["selector"]);
+    assert!(s.wait_finding("TemplateLacks").contains("the Gateway's"));
+    s.wait_answer("MaximumReached", "metric rate wants more");
+    assert_eq!(s.explanation()["deployment"], deployment);
+
+    let state = || {
+        let objects = [(Kind::Deployment, plane.name()), (Kind::Hpa, &child), (Kind::Pdb, &child)];
+        let objects = objects.map(|(kind, name)| site.get(kind, name).unwrap());
+        (objects.map(|object| json!([object["metadata"]["uid"], object["spec"]])), s.records(), site.operator_writes())
+    };
+    let before = state();
+    (0..10).for_each(|_| plane.reconcile());
+    assert_eq!(state(), before);
+    assert_eq!(site.revisions(), 1);
+
+    let old = plane.name().to_owned();
+    plane.deployment["metadata"]["name"] = "renamed".into();
+    site.delete(Kind::Deployment, &old);
+    site.wait_until("the old pods to go", || site.list(Kind::Pod).is_empty());
+    plane.reconcile();
+    site.wait_ready("renamed", 5);
+    assert_eq!(site.spec_of(Kind::Hpa, &child)["scaleTargetRef"]["name"], "renamed");
+    s.wait_until("its record", || s.records().last().unwrap()["deployment"] == format!("{}/renamed", site.namespace));
+    s.wait_trail(5);
+    assert!(s.records().windows(2).all(|pair| pair[0]["to"] == pair[1]["from"]), "{:?}", s.records());
+
+    s.delete(Kind::Policy, "edge");
+    s.wait_until("the policy and its children to go", || {
+        s.list(Kind::Policy).is_empty() && site.list(Kind::Hpa).is_empty() && site.list(Kind::Pdb).is_empty()
+    });
+}
+
+#[test]
+fn envoy_gateway_is_scaled_in_its_controllers_namespace() {
+    scales_and_follows(&ENVOY_GATEWAY, &Scenario::new("eg-tenant"), &Scenario::new("eg-system"));
+}
+
+#[test]
+fn envoy_gateway_is_scaled_beside_its_gateway() {
+    let s = Scenario::new("eg-beside");
+    scales_and_follows(&ENVOY_GATEWAY, &s, &s);
+}
+
+#[test]
+fn istio_is_scaled() {
+    let s = Scenario::new("istio");
+    scales_and_follows(&ISTIO, &s, &s);
+}
+
+#[test]
+fn kgateway_is_scaled() {
+    let s = Scenario::new("kgateway");
+    scales_and_follows(&KGATEWAY, &s, &s);
+}
+
+const ON_A_QUEUE: &str = "metrics: [{name: backlog, external: {metric: queue}, target: 10}]";
+
+#[test]
+fn a_count_in_the_parameters_stalls_the_policy_until_it_is_gone() {
+    let s = Scenario::new("applied-count");
+    let (mut plane, _operator) = (DataPlane::new(&ISTIO, &s, &s), operator(&s, &s));
+    plane.reconcile();
+    s.set_metric("queue", 10);
+    s.apply(&policy(ON_A_QUEUE));
+    s.wait_trail(2);
+    let counts = s.watch_replicas(plane.name());
+
+    plane.deployment["spec"]["replicas"] = 1.into();
+    plane.reconcile();
+    assert_eq!(s.wait_condition("edge", "Stalled")["reason"], "CountReset");
+    s.wait_until("the HPA to go", || s.list(Kind::Hpa).is_empty());
+    (0..5).for_each(|_| plane.reconcile());
+    assert_eq!((counts.wait_for(1), acceptance(&s)), (vec![2, 1], json!("Conflicted")));
+    s.wait_answer("TargetNotScalable", "data.deployment.spec.replicas");
+
+    plane.deployment["spec"].as_object_mut().unwrap().remove("replicas");
+    plane.reconcile();
+    assert_eq!(counts.wait_for(2), [2, 1, 2]);
+}
+
+#[test]
+fn a_controller_that_rewrites_the_count_is_met_once_and_a_known_one_never() {
+    for (controller, expected) in
+        [("example.com/rewriter", &[1, 2, 1][..]), ("gateway.nginx.org/nginx-gateway-controller", &[1])]
+    {
+        let s = Scenario::new("rewritten-count");
+        let plane = DataPlane::of_class(&ISTIO, &s, &s, create_class(&s, &s.namespace, controller));
+        let mut whole = plane.deployment.clone();
+        whole["spec"]["replicas"] = 1.into();
+        let rewrite = |verb: &str| {
+            let args = [verb, "--field-manager=rewriter", "-f", "-"];
+            assert!(s.run(&crate::harness::tools::kubectl(), &args, &whole.to_string()).status.success());
+        };
+        rewrite("create");
+        s.set_metric("queue", 10);
+        let (counts, first) = (s.watch_replicas(plane.name()), operator(&s, &s));
+        s.apply(&policy(ON_A_QUEUE));
+
+        s.wait_until("a stall", || {
+            if plane.replicas() != 1 {
+                rewrite("replace");
+            }
+            condition(&s.get(Kind::Policy, "edge").unwrap(), "Stalled")["reason"] == "CountReset"
+        });
+        drop(first);
+        let _operator = operator(&s, &s);
+        s.apply(&policy(&format!("{ON_A_QUEUE}\nbounds: {{minReplicas: 3, maxReplicas: 5}}")));
+        assert_eq!(s.wait_condition("edge", "Stalled")["reason"], "CountReset");
+        assert_eq!((counts.counts(), s.list(Kind::Hpa)), (expected.to_vec(), vec![]));
+    }
+}
+
+#[test]
+fn a_gateway_that_becomes_a_daemon_set_stalls_the_policy() {
+    let (s, site) = (Scenario::new("daemons"), Scenario::new("daemons-system"));
+    let (mut plane, _operator) = (DataPlane::new(&ENVOY_GATEWAY, &s, &site), operator(&s, &site));
+    plane.reconcile();
+    s.apply(&policy(ON_A_QUEUE));
+    s.wait_trail(2);
+
+    site.delete(Kind::Deployment, plane.name());
+    plane.deployment["kind"] = "DaemonSet".into();
+    _ = ["strategy", "progressDeadlineSeconds"]
+        .map(|key| plane.deployment["spec"].as_object_mut().unwrap().remove(key));
+    plane.reconcile();
+
+    let stalled = s.wait_condition("edge", "Stalled");
+    assert_eq!(stalled["reason"], "TargetNotScalable");
+    assert!(stalled["message"].as_str().unwrap().contains("runs as a DaemonSet"), "{stalled}");
+    site.wait_until("the children to go", || site.list(Kind::Hpa).is_empty() && site.list(Kind::Pdb).is_empty());
+}

@@ -1,0 +1,135 @@
+//! Gateways, Rollouts and ScaledObjects in the verbs that need no cluster.
+
+use serde_json::{Value, json};
+
+use super::data_plane::{ENVOY_GATEWAY, OWNING_NAME, OWNING_NAMESPACE, policy};
+use crate::fixtures;
+use crate::offline::run_among;
+use crate::support::{named_policy, yaml};
+
+fn run(args: &[&str], documents: &[&str]) -> (i32, String, String) {
+    let traffic = b"time,requestsPerSecond\n2027-01-04T09:00:00Z,400\n2027-01-04T09:10:00Z,400\n";
+    run_among(
+        &[("all.yaml", documents.join("\n---\n").as_bytes()), ("day.csv", traffic)],
+        &[args, &["-f", "all.yaml"]].concat(),
+    )
+}
+
+/// The codes that `check` gives, but for those that every small fixture has.
+fn codes(documents: &[&str]) -> Vec<String> {
+    let report: Value = serde_json::from_str(&run(&["check", "-o=json"], documents).1).unwrap();
+    let usual = ["NoSpread", "HookTooShort", "GraceTooShort", "MissingResourceRequest", "NoHpaMetric", "NoFallback"];
+    let codes = report["findings"].as_array().unwrap().iter().map(|finding| finding["code"].as_str().unwrap());
+    let mut codes: Vec<String> = codes.filter(|code| !usual.contains(code)).map(Into::into).collect();
+    codes.sort();
+    codes
+}
+
+const GATEWAY: &str = "apiVersion: gateway.networking.k8s.io/v1\nkind: Gateway\nmetadata: {name: public}\n\
+    spec: {gatewayClassName: eg, infrastructure: {parametersRef: {kind: EnvoyProxy, name: tuned}}}";
+
+fn envoy_proxy(kubernetes: &str) -> String {
+    format!("kind: EnvoyProxy\nmetadata: {{name: tuned}}\nspec: {{provider: {{kubernetes: {kubernetes}}}}}")
+}
+
+#[test]
+fn a_gateway_is_checked_and_simulated_without_its_deployment_and_rendered_with_it() {
+    let policy = &policy("{}");
+    assert_eq!(codes(&[policy, GATEWAY, &envoy_proxy("{envoyDeployment: {name: a}}")]), ["TargetNotInFiles"]);
+    for (settings, code) in [
+        ("{envoyDeployment: {replicas: 3}}", "CountReset"),
+        ("{envoyHpa: {maxReplicas: 3}}", "CountReset"),
+        ("{envoyDaemonSet: {}}", "TargetNotScalable"),
+    ] {
+        assert!(codes(&[policy, GATEWAY, &envoy_proxy(settings)]).contains(&code.into()), "{settings}");
+    }
+    let simulated: Value =
+        serde_json::from_str(&run(&["simulate", "--traffic=day.csv", "-o=json"], &[policy]).1).unwrap();
+    assert!(simulated.to_string().contains("\"peakReplicas\":4"), "{simulated}");
+    let (code, _, errors) = run(&["render"], &[policy, GATEWAY]);
+    assert!(code == 2 && errors.contains("the Deployment that is made for Gateway public"), "{errors}");
+
+    let class =
+        json!([{"apiVersion": "gateway.networking.k8s.io/v1", "kind": "GatewayClass", "name": "eg", "uid": "u"}]);
+    let mut deployment =
+        ENVOY_GATEWAY.deployment("made", &json!({OWNING_NAME: "public", OWNING_NAMESPACE: "shop"}), class);
+    deployment["metadata"]["namespace"] = "system".into();
+    let (_, objects, errors) = run(&["render", "-o=json"], &[policy, GATEWAY, &deployment.to_string()]);
+    let hpa = &serde_json::from_str::<Value>(&objects).expect(&errors)["items"][0];
+    assert_eq!([&hpa["metadata"]["namespace"], &hpa["metadata"]["name"]], ["system", "shop.edge"]);
+    assert_eq!(hpa["spec"]["scaleTargetRef"], json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "made"}));
+}
+
+#[test]
+fn istios_count_is_found_within_the_text_of_its_config_map() {
+    let gateway = GATEWAY.replace("eg,", "istio,").replace("EnvoyProxy", "ConfigMap");
+    let with = |patch: &str| {
+        let map = json!({"kind": "ConfigMap", "metadata": {"name": "tuned"}, "data": {"deployment": patch}});
+        codes(&[&policy("{}"), &gateway, &map.to_string()])
+    };
+    assert_eq!(with("spec:\n  replicas: 2\n"), ["CountReset", "TargetNotInFiles"]);
+    assert_eq!(with("spec:\n  minReadySeconds: 2\n"), ["TargetNotInFiles"]);
+}
+
+fn scaled_object(fields: &str) -> String {
+    format!(
+        "apiVersion: keda.sh/v1alpha1\nkind: ScaledObject\nmetadata: {{name: edge}}\nspec: {{scaleTargetRef: {{name: web}}, {fields}}}"
+    )
+}
+
+const CPU: &str = "triggers: [{type: cpu, metricType: Utilization, metadata: {value: '70'}}]";
+const BUDGET: &str = "apiVersion: policy/v1\nkind: PodDisruptionBudget\nmetadata: {name: web}\n\
+    spec: {minAvailable: 1, selector: {matchLabels: {app: web}}}";
+
+#[test]
+fn a_scaled_object_is_an_autoscaler_with_a_floor() {
+    let (counted, three) = (fixtures::deployment("web", 2), scaled_object(&format!("minReplicaCount: 3, {CPU}")));
+    let web = counted.replace("  replicas: 2\n", "");
+    assert_eq!(codes(&[&web, &three, BUDGET]), [""; 0]);
+    assert_eq!(codes(&[&counted, &three, BUDGET]), ["ReplicasInGit"]);
+    assert_eq!(codes(&[&web, &scaled_object(CPU), BUDGET]), ["PdbBlocksEviction", "SingleReplica"]);
+    assert_eq!(codes(&[&web, &three.replace("cpu", "memory"), BUDGET]), ["UtilizationWithoutRequest"]);
+    assert!(codes(&[&web, &three, &named_policy("edge", "{}")]).contains(&"HpaConflict".into()));
+
+    let mut hpa = crate::closed_loop::plain_hpa("web", "s0", 1.0, 9);
+    hpa["spec"]["minReplicas"] = 3.into();
+    assert!(codes(&[&web, &three, BUDGET, &hpa.to_string()]).contains(&"MultipleHpas".into()));
+    hpa["metadata"]["ownerReferences"] =
+        yaml("[{apiVersion: keda.sh/v1alpha1, kind: ScaledObject, name: edge, uid: u, controller: true}]");
+    assert_eq!(codes(&[&web, &three, BUDGET, &hpa.to_string()]), [""; 0]);
+}
+
+#[test]
+fn a_rollout_is_judged_by_the_template_that_it_borrows() {
+    let rollout = "apiVersion: argoproj.io/v1alpha1\nkind: Rollout\nmetadata: {name: web}\n\
+                   spec: {workloadRef: {kind: Deployment, name: web}, strategy: {blueGreen: {}}}";
+    let keda = scaled_object(&format!("minReplicaCount: 3, {CPU}"))
+        .replace("{name: web}", "{apiVersion: argoproj.io/v1alpha1, kind: Rollout, name: web}");
+    let lender = fixtures::deployment("web", 0);
+    assert_eq!(codes(&[&lender, rollout, &keda, BUDGET]), [""; 0]);
+    assert_eq!(codes(&[rollout, &keda, BUDGET]), ["TargetNotInFiles"]);
+    let unprobed = lender.split("          readinessProbe").next().unwrap();
+    let report = run(&["check"], &[unprobed, rollout, &keda, BUDGET]).1;
+    assert!(
+        report.lines().any(|line| line.starts_with("all.yaml:15:") && line.contains("NoReadinessProbe")),
+        "{report}"
+    );
+
+    let sections = "targetRef: {kind: Rollout, name: web}\ndrain: {}\nquotas: [{name: db, limit: 9, perReplica: 1, overlap: None}]";
+    let (_, objects, errors) = run(&["render", "-o=json"], &[&lender, rollout, &named_policy("edge", sections)]);
+    let items = serde_json::from_str::<Value>(&objects).expect(&errors)["items"].take();
+    assert_eq!(items.as_array().unwrap().len(), 2);
+    assert_eq!(
+        [&items[0]["spec"]["maxReplicas"], &items[0]["spec"]["scaleTargetRef"]["kind"]],
+        [&json!(4), &json!("Rollout")]
+    );
+    assert!(errors.contains("TemplateLacks"), "{errors}");
+}
+
+#[test]
+fn another_kind_is_rendered_as_far_as_a_policy_alone_allows() {
+    let policy = named_policy("edge", "targetRef: {apiVersion: example.com/v1, kind: Pool, name: web}\ndrain: {}");
+    assert_eq!(codes(&[&policy]), ["FeatureUnavailable", "TargetNotInFiles"]);
+    let objects = run(&["render"], &[&policy]).1;
+    assert!(objects.contains("apiVersion: example.com/v1") && !objects.contains("Budget"), "{objects}");
+}
