@@ -105,7 +105,10 @@ impl Draft {
         for parent in path.match_indices('.').filter_map(|(end, _)| path.get(..end)) {
             self.asked.insert(parent.into());
             if let Some(wrong) = self.unread.pointer_mut(&pointer(parent)).filter(|v| !v.is_object() && !v.is_null()) {
-                let message = format!("must be a mapping, not {}", brief(&wrong.take()));
+                // Settings that were run together may hold a password.
+                let found = Some(wrong.take()).filter(|wrong| !wrong.is_string() && !wrong.is_array());
+                let message =
+                    found.map_or("must be a mapping".into(), |v| format!("must be a mapping, not {}", brief(&v)));
                 self.refuse(parent, message);
             }
         }

@@ -54,8 +54,14 @@ pub fn convert(input: Value, target: Option<&Target>, servers: &mut Servers) -> 
         .map(|(name, default)| count(&mut draft, &format!("spec.{name}ReplicaCount")).or(default));
     let (least, most) = (least.unwrap_or_default(), most.unwrap_or_default());
     let may_sleep = idle.unwrap_or(least) == 0 && pauses.allow_zero();
-    let triggers = Triggers::read(&mut draft, servers, Some(most).filter(|_| pauses.allow_floors()), may_sleep);
+    let floors = Some(most).filter(|_| pauses.allow_floors());
+    let triggers = Triggers::read(&mut draft, servers, pauses.pin.or(floors), may_sleep);
     let sleeps = may_sleep && zero(&mut draft, &triggers, least);
+    if !sleeps && (idle.unwrap_or(least) == 0 || pauses.is_at_zero) {
+        let message = "the policy neither goes to zero nor wakes from it; if the count is 0 when you switch, scale it up \
+                       by hand";
+        draft.note(Remark::Differs, "spec.minReplicaCount", message);
+    }
     if !sleeps {
         draft.lose("spec.cooldownPeriod", "it delays only the step to zero, and the policy takes none");
     }
@@ -67,7 +73,7 @@ pub fn convert(input: Value, target: Option<&Target>, servers: &mut Servers) -> 
     draft.trace("bounds.minReplicas", "spec.minReplicaCount");
     draft.trace("bounds.maxReplicas", "spec.maxReplicaCount");
 
-    fallback(&mut draft, &triggers, Some(most).filter(|_| pauses.allow_floors()));
+    fallback(&mut draft, &triggers, floors);
     common::behavior(&mut draft, &format!("{HPA_CONFIG}.behavior"));
     for (_, direction) in
         [(pauses.no_scale_in, "scaleDown"), (pauses.no_scale_out, "scaleUp")].iter().filter(|(is, _)| *is)
@@ -92,8 +98,7 @@ fn count(draft: &mut Draft, path: &str) -> Option<u64> {
 /// Whether the policy goes to zero. CPU and memory neither bring that about nor prevent it.
 fn zero(draft: &mut Draft, triggers: &Triggers, least: u64) -> bool {
     if triggers.has_gap {
-        let message = "a trigger that could wake it is left out, so the policy keeps at least 1 replica; if it is at 0 \
-                       when you switch, scale it up by hand";
+        let message = "a trigger that could wake it is left out, so the policy keeps at least 1 replica";
         draft.note(Remark::Differs, "spec.minReplicaCount", message);
     }
     if triggers.has_gap || !(triggers.has_prometheus || triggers.has_schedule) {

@@ -9,6 +9,7 @@ use crate::migrate::draft::{Draft, Remark, number};
 pub struct Pauses {
     /// The count that it is pinned to, unless that is 0.
     pub pin: Option<u64>,
+    pub is_at_zero: bool,
     pub no_scale_in: bool,
     pub no_scale_out: bool,
     pub forced_awake: bool,
@@ -42,7 +43,7 @@ impl Pauses {
             Some(Some(0)) => observe(draft, "paused-replicas"),
             Some(Some(count)) => {
                 let message = format!(
-                    "it is paused at {count}, so both bounds are {count}, with no schedule, fallback or zero; \
+                    "it is paused at {count}, so both bounds are {count}, with no fallback or zero; \
                      to go on, import it again without this annotation"
                 );
                 draft.note(Remark::Differs, &path("paused-replicas"), message);
@@ -70,7 +71,8 @@ impl Pauses {
                 format!("{effect}; to end that, import it again without this annotation"),
             );
         }
-        Self { pin: pin.flatten().filter(|count| *count > 0), no_scale_in, no_scale_out, forced_awake }
+        let is_at_zero = pin == Some(Some(0));
+        Self { pin: pin.flatten().filter(|count| *count > 0), is_at_zero, no_scale_in, no_scale_out, forced_awake }
     }
 
     /// A floor raises the count whatever `behavior` says.

@@ -1,19 +1,19 @@
 //! KEDA's `prometheus` trigger. How to reach a server is the operator's setting, so that becomes a list of needs, in
 //! which no credential is ever repeated.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::migrate::draft::{Draft, Remark, number};
 
-/// The addresses met so far, in every file. Each has one name.
+/// The servers met so far, in every file. One address is several servers if it is asked as several users or tenants.
 #[derive(Default)]
-pub struct Servers(Vec<String>);
+pub struct Servers(Vec<Value>);
 
 impl Servers {
     /// None for `default`.
-    fn name(&mut self, address: &str) -> Option<String> {
-        let position = self.0.iter().position(|known| known == address).unwrap_or_else(|| {
-            self.0.push(address.into());
+    fn name(&mut self, identity: Value) -> Option<String> {
+        let position = self.0.iter().position(|known| *known == identity).unwrap_or_else(|| {
+            self.0.push(identity);
             self.0.len() - 1
         });
         (position > 0).then(|| format!("server-{}", position + 1))
@@ -36,7 +36,17 @@ pub fn add(draft: &mut Draft, trigger: &str, name: &str, servers: &mut Servers, 
     let address = draft.take(&at("serverAddress"));
     let Some(address) = address.as_str() else { return draft.refuse(&at("serverAddress"), "is required") };
     let public = public_part(address);
-    let server = servers.name(public.as_ref().map_or(address, |(public, _)| public));
+    let reference = format!("{trigger}.authenticationRef");
+    let fields =
+        ["authModes", "customHeaders", "cortexOrgID", "unsafeSsl", "namespace", "queryParameters", "awsRegion"];
+    let paths = [reference].into_iter().chain(fields.map(at));
+    let is_set = |value: &Value| !value.is_null() && value != "false" && value != false && value != "";
+    let access: Vec<_> = paths.map(|path| (Some(draft.take(&path)).filter(is_set), path)).collect();
+    let values: Vec<_> = access.iter().map(|(value, _)| value).collect();
+    // A TriggerAuthentication is looked up beside its ScaledObject.
+    let is_local =
+        matches!(values.first(), Some(Some(reference)) if reference["kind"] != "ClusterTriggerAuthentication");
+    let server = servers.name(json!([address.trim_end_matches('/'), values, is_local.then_some(&draft.namespace)]));
     let flag =
         |flag: &str, value: &str| format!("--prometheus{flag} {}={value}", server.as_deref().unwrap_or("default"));
 
@@ -66,25 +76,23 @@ pub fn add(draft: &mut Draft, trigger: &str, name: &str, servers: &mut Servers, 
     let tenant = format!("for X-Scope-OrgID, give the operator {}", flag("-tenant", "TENANT"));
     let proxy = "the operator cannot send that; put a proxy in front of the server that does";
     let needs = [
-        (format!("{trigger}.authenticationRef"), credentials.clone()),
-        (at("authModes"), format!("{credentials}; other modes need a proxy")),
-        (at("customHeaders"), format!("{tenant}; other headers need a proxy")),
-        (at("cortexOrgID"), tenant),
-        (at("unsafeSsl"), format!("the operator checks certificates: give it {}", flag("-ca-file", "FILE"))),
-        (at("namespace"), format!("it is a parameter of the request: {proxy}")),
-        (at("queryParameters"), proxy.into()),
-        (at("awsRegion"), proxy.into()),
+        credentials.clone(),
+        format!("{credentials}; other modes need a proxy"),
+        format!("{tenant}; other headers need a proxy"),
+        tenant,
+        format!("the operator checks certificates: give it {}", flag("-ca-file", "FILE")),
+        format!("it is a parameter of the request: {proxy}"),
+        proxy.into(),
+        proxy.into(),
     ];
-    for (path, message) in needs {
-        let value = draft.take(&path);
-        if !value.is_null() && value != "false" && value != false && value != "" {
-            draft.note(Remark::Needs, &path, message);
-        }
+    for ((_, path), message) in access.iter().zip(needs).filter(|((value, _), _)| value.is_some()) {
+        draft.note(Remark::Needs, path, message);
     }
     let ignores_nulls = draft.take(&at("ignoreNullValues"));
     if ignores_nulls != "false" && ignores_nulls != false {
-        let message =
-            "KEDA counts an empty or NaN result as 0; here the metric is then unknown, and nothing scales down";
+        let message = "KEDA counts an empty or NaN result as 0; here the metric is then unknown, so nothing scales \
+                       down, and a fallback starts, even from zero; if empty means idle, end the query with \
+                       or on() vector(0)";
         draft.note(Remark::Differs, &at("ignoreNullValues"), message);
     }
     draft.lose(&at("timeout"), "the operator has its own");

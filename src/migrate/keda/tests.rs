@@ -115,6 +115,7 @@ fn an_imported_policy_gives_kedas_count() {
         ("", "idleReplicaCount: 0, minReplicaCount: 4", &[RATE], 4, &[Some(0)], MONDAY_NOON, 0),
         // Pauses.
         ("@paused-replicas: '3', @paused: 'true'", fallback, &[RATE, day], 3, &[Some(900)], MONDAY_NOON, 3),
+        ("@paused-replicas: '3'", "", &[day], 3, &[], MONDAY_NOON, 3),
         ("@paused: 'false'", bounds, &[RATE], 3, &[Some(900)], MONDAY_NOON, 9),
         ("@paused-scale-in: 'true'", "", &[RATE], 5, &[Some(0)], MONDAY_NOON, 5),
         ("@paused-scale-in: 'true'", "", &[RATE], 5, &[Some(900)], MONDAY_NOON, 9),
@@ -206,6 +207,38 @@ fn each_server_gets_a_name_of_its_own() {
         [None, Some("server-2"), None]
     );
     assert!(said.contains("--prometheus server-2=http://other:9090"), "{said}");
+
+    let others = [
+        RATE.replace("query: q", "query: q, customHeaders: X-Scope-OrgID=b"),
+        RATE.replace("query: q", "query: q, namespace: b"),
+        RATE.replace("//p:", "//b:secret@p:"),
+        RATE.replace("metadata:", "authenticationRef: {name: b}, metadata:"),
+    ];
+    for other in &others {
+        let (spec, _) = import(scaled_object("", "", &[RATE, other, other]));
+        let servers = [0, 1, 2].map(|index| spec["metrics"][index]["prometheus"]["server"].as_str());
+        assert_eq!(servers, [None, Some("server-2"), Some("server-2")], "{other}");
+    }
+}
+
+#[test]
+fn a_gateway_that_would_be_left_at_zero_is_named() {
+    let cases = [
+        ("@paused-replicas: '0'", "minReplicaCount: 2", true),
+        ("@paused-scale-in: 'true'", "", true),
+        ("@paused-scale-in: 'true'", "minReplicaCount: 1", false),
+        ("", "", false),
+    ];
+    for (annotations, fields, is_named) in cases {
+        let (_, said) = import(scaled_object(annotations, fields, &[RATE]));
+        assert_eq!(said.contains("scale it up by hand"), is_named, "{said}");
+    }
+}
+
+#[test]
+fn settings_that_are_no_mapping_are_not_repeated() {
+    let (_, said) = import(scaled_object("", "", &["{type: prometheus, metadata: 'password=SECRET'}"]));
+    assert!(said.contains("metadata: must be a mapping") && !said.contains("SECRET"), "{said}");
 }
 
 proptest! {
