@@ -63,7 +63,7 @@ fn a_v1_hpa_renders_back_with_its_differences_named() {
 fn unusable_input_prints_no_policy() {
     let cases = [
         ("kind: Service".to_string(), "in: no HorizontalPodAutoscaler"),
-        (V1.replace("kind: Deployment", "kind: Rollout"), "in:2: spec.scaleTargetRef.kind: must be one of"),
+        (V1.replace("kind: Deployment", "kind: Deploymnet"), "in:2: spec.scaleTargetRef.kind: must be one of"),
         (V1.replace("v1", "v2beta1"), "in:2: apiVersion: must be"),
         (format!("{V1}---{V1}"), "the same name as in:2"),
     ];

@@ -92,6 +92,11 @@ fn kgateway_is_scaled() {
 
 const ON_A_QUEUE: &str = "metrics: [{name: backlog, external: {metric: queue}, target: 10}]";
 
+fn is_stalled_by_a_reset(s: &Scenario) -> bool {
+    condition(&s.get(Kind::Policy, "edge").unwrap(), "Stalled")["reason"] == "CountReset"
+        && s.list(Kind::Hpa).is_empty()
+}
+
 #[test]
 fn a_count_in_the_parameters_stalls_the_policy_until_it_is_gone() {
     let s = Scenario::new("applied-count");
@@ -103,22 +108,35 @@ fn a_count_in_the_parameters_stalls_the_policy_until_it_is_gone() {
     let counts = s.watch_replicas(plane.name());
 
     plane.deployment["spec"]["replicas"] = 1.into();
-    plane.reconcile();
-    assert_eq!(s.wait_condition("edge", "Stalled")["reason"], "CountReset");
-    s.wait_until("the HPA to go", || s.list(Kind::Hpa).is_empty());
+    // Until the HPA is gone it may raise the count again, and here it syncs every second.
+    s.wait_until("a stall with no HPA", || {
+        plane.reconcile();
+        is_stalled_by_a_reset(&s) && plane.replicas() == 1
+    });
+    let until_the_stall = counts.wait_for(1);
     (0..5).for_each(|_| plane.reconcile());
-    assert_eq!((counts.wait_for(1), acceptance(&s)), (vec![2, 1], json!("Conflicted")));
+    assert_eq!((counts.counts(), acceptance(&s)), (until_the_stall.clone(), json!("Conflicted")));
     s.wait_answer("TargetNotScalable", "data.deployment.spec.replicas");
 
     plane.deployment["spec"].as_object_mut().unwrap().remove("replicas");
     plane.reconcile();
-    assert_eq!(counts.wait_for(2), [2, 1, 2]);
+    assert_eq!(counts.wait_for(2), [until_the_stall, vec![2]].concat());
+}
+
+#[test]
+fn such_a_count_also_stalls_a_policy_that_names_the_deployment() {
+    let s = Scenario::new("direct-count");
+    let (mut plane, _operator) = (DataPlane::new(&ISTIO, &s, &s), operator(&s, &s));
+    plane.deployment["spec"]["replicas"] = 1.into();
+    plane.reconcile();
+    s.apply(&crate::support::policy(&format!("targetRef: {{kind: Deployment, name: {}}}", plane.name())));
+    assert_eq!(s.wait_condition("edge", "Stalled")["reason"], "CountReset");
+    assert!(s.list(Kind::Hpa).is_empty());
 }
 
 #[test]
 fn a_controller_that_rewrites_the_count_is_met_once_and_a_known_one_never() {
-    for (controller, expected) in
-        [("example.com/rewriter", &[1, 2, 1][..]), ("gateway.nginx.org/nginx-gateway-controller", &[1])]
+    for (controller, is_met) in [("example.com/rewriter", true), ("gateway.nginx.org/nginx-gateway-controller", false)]
     {
         let s = Scenario::new("rewritten-count");
         let plane = DataPlane::of_class(&ISTIO, &s, &s, create_class(&s, &s.namespace, controller));
@@ -126,24 +144,24 @@ fn a_controller_that_rewrites_the_count_is_met_once_and_a_known_one_never() {
         whole["spec"]["replicas"] = 1.into();
         let rewrite = |verb: &str| {
             let args = [verb, "--field-manager=rewriter", "-f", "-"];
-            assert!(s.run(&crate::harness::tools::kubectl(), &args, &whole.to_string()).status.success());
+            s.run(&crate::harness::tools::kubectl(), &args, &whole.to_string()).status.success()
         };
-        rewrite("create");
+        assert!(rewrite("create"));
         s.set_metric("queue", 10);
         let (counts, first) = (s.watch_replicas(plane.name()), operator(&s, &s));
         s.apply(&policy(ON_A_QUEUE));
 
         s.wait_until("a stall", || {
-            if plane.replicas() != 1 {
-                rewrite("replace");
-            }
-            condition(&s.get(Kind::Policy, "edge").unwrap(), "Stalled")["reason"] == "CountReset"
+            // A replace can lose to a write of the status.
+            (plane.replicas() == 1 || rewrite("replace")) && is_stalled_by_a_reset(&s) && plane.replicas() == 1
         });
+        let until_the_stall = counts.wait_for(1);
+        assert_eq!(until_the_stall.len() > 1, is_met);
         drop(first);
         let _operator = operator(&s, &s);
         s.apply(&policy(&format!("{ON_A_QUEUE}\nbounds: {{minReplicas: 3, maxReplicas: 5}}")));
         assert_eq!(s.wait_condition("edge", "Stalled")["reason"], "CountReset");
-        assert_eq!((counts.counts(), s.list(Kind::Hpa)), (expected.to_vec(), vec![]));
+        assert_eq!((counts.counts(), s.list(Kind::Hpa)), (until_the_stall, vec![]));
     }
 }
 

@@ -108,6 +108,8 @@ fn a_rollout_is_judged_by_the_template_that_it_borrows() {
     let lender = fixtures::deployment("web", 0);
     assert_eq!(codes(&[&lender, rollout, &keda, BUDGET]), [""; 0]);
     assert_eq!(codes(&[rollout, &keda, BUDGET]), ["TargetNotInFiles"]);
+    let stubbed = rollout.replace("strategy:", "template: {metadata: {}}, strategy:");
+    assert_eq!(codes(&[&lender, &stubbed, &keda, BUDGET]), [""; 0]);
     let unprobed = lender.split("          readinessProbe").next().unwrap();
     let report = run(&["check"], &[unprobed, rollout, &keda, BUDGET]).1;
     assert!(

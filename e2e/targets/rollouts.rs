@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::replicator::Replicator;
 use crate::fixtures;
 use crate::harness::{Kind, Scenario};
-use crate::support::yaml;
+use crate::support::{named_policy, yaml};
 
 const TARGET: &str = "targetRef: {kind: Rollout, name: web}";
 
@@ -77,4 +77,52 @@ fn a_blue_green_release_stays_within_its_own_quota() {
 #[test]
 fn a_blue_green_release_stays_within_a_shared_quota() {
     blue_green_stays_within("blue-green-shared", "shared: blue-green-shared");
+}
+
+#[test]
+fn a_target_out_of_sight_keeps_the_share_that_its_hpa_can_still_take() {
+    let s = Scenario::new("unseen-share");
+    s.apply(
+        "apiVersion: gatescale.dev/v1alpha1\nkind: DownstreamQuota\nmetadata: {name: unseen-share}\n\
+         spec: {limit: 10, members: [{namespace: unseen-share, name: edge}, {namespace: unseen-share, name: other}]}",
+    );
+    let quota = "quotas: [{name: db, perReplica: 1, overlap: None, shared: unseen-share}]";
+    s.apply(&fixtures::deployment("web", 0));
+    let lender = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
+    let _argo = start(&s, json!({"workloadRef": lender, "strategy": {"canary": {}}}));
+    let mut operator = s.operator();
+    s.set_policy(&format!("{TARGET}\nbounds: {{minReplicas: 1, maxReplicas: 7}}\n{quota}"));
+    s.wait_bounds(1, 7);
+    s.wait_until("its pods to be booked", || {
+        s.kubectl(&["get", "downstreamquota", "unseen-share", "-o=jsonpath={.status.storedHolders}"]).contains("edge")
+    });
+    s.delete(Kind::Deployment, "web");
+    s.wait_finding("TargetNotFound");
+
+    operator.terminate();
+    let _operator = s.operator();
+    s.apply(&fixtures::deployment("other", 1));
+    s.apply(&named_policy("other", &format!("targetRef: {{kind: Deployment, name: other}}\n{quota}")));
+    let maximum = || s.get(Kind::Hpa, "other").map(|hpa| hpa["spec"]["maxReplicas"].clone());
+    s.wait_until("the rest of the quota", || maximum().is_some_and(|most| most != 1));
+    assert_eq!(maximum(), Some(json!(3)));
+}
+
+#[test]
+fn a_policy_outlasts_a_sleeping_target_that_is_out_of_sight() {
+    let s = Scenario::new("unseen-sleeper");
+    s.apply(&fixtures::deployment("web", 0));
+    let lender = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
+    let _argo = start(&s, json!({"workloadRef": lender, "strategy": {"canary": {}}}));
+    s.set_metric("queue", 0);
+    let _operator = s.operator();
+    s.set_policy(&format!("{TARGET}\nbounds: {{minReplicas: 0, maxReplicas: 4}}\nscaleToZero: {{idleSeconds: 1}}"));
+    s.wait_trail(0);
+    s.delete(Kind::Deployment, "web");
+    s.wait_finding("TargetNotFound");
+    s.delete(Kind::Policy, "edge");
+
+    s.apply(&fixtures::deployment("web", 0));
+    s.wait_until("the policy to go", || s.list(Kind::Policy).is_empty());
+    assert_eq!(s.spec_of(Kind::Rollout, "web")["replicas"], 1);
 }

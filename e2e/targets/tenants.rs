@@ -86,7 +86,7 @@ fn children_elsewhere_go_with_a_policy_that_was_deleted_while_no_operator_ran() 
         s.namespace
     ));
     s.apply(&policy(&format!(
-        "{ON_A_QUEUE}\nloadShedding: {{}}\nquotas: [{{name: db, shared: leaver, perReplica: 1}}]"
+        "{ON_A_QUEUE}\ndeletionPolicy: Orphan\nloadShedding: {{}}\nquotas: [{{name: db, shared: leaver, perReplica: 1}}]"
     )));
     s.wait_until("its share", || s.status()["maxReplicas"] == 3);
     site.wait_ready(plane.name(), 2);

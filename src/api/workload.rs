@@ -194,7 +194,8 @@ struct WireSpec {
 struct Template {
     #[serde(default)]
     metadata: TemplateMeta,
-    spec: PodSpec,
+    /// Argo leaves a template with none beside a `workloadRef`.
+    spec: Option<PodSpec>,
 }
 
 #[derive(Default, Deserialize)]
@@ -220,9 +221,14 @@ impl Workload {
         let serving: Option<u32> = decode(object.data["status"]["HPAReplicas"].clone()).unwrap_or_default();
         let Wire { spec, status } = decode(object.data)?;
         let lender = spec.workload_ref.filter(|_| kind.traits().releases);
-        for (field, is_there) in [("selector", spec.selector.is_some()), ("template", spec.template.is_some())] {
+        let required = [
+            ("spec", "selector", spec.selector.is_some()),
+            ("spec", "template", spec.template.is_some()),
+            (TEMPLATE_FIELD, "spec", spec.template.as_ref().is_some_and(|template| template.spec.is_some())),
+        ];
+        for (parent, field, is_there) in required {
             if !is_there && lender.is_none() {
-                return Err(Problem::new("spec", format!("missing field `{field}`")));
+                return Err(Problem::new(parent, format!("missing field `{field}`")));
             }
         }
         let authorship = match lender {
@@ -245,7 +251,7 @@ impl Workload {
             pod_labels: metadata.labels,
             proxy_config: metadata.annotations.get("proxy.istio.io/config").cloned(),
             native_sidecar: metadata.annotations.get("sidecar.istio.io/nativeSidecar").map(|value| value != "false"),
-            pod,
+            pod: pod.unwrap_or_default(),
             status: WorkloadStatus { replicas: serving.unwrap_or(status.replicas), ..status },
         })
     }
@@ -288,6 +294,12 @@ impl Workload {
     /// Whether it stands for a Gateway.
     pub fn is_generated(&self) -> bool {
         matches!(self.template, Authorship::Generated(_))
+    }
+
+    /// Whether a Gateway's controller made it, whichever of the two the policy names.
+    pub fn serves_a_gateway(&self) -> bool {
+        let is_owned = self.meta.controller.as_ref().is_some_and(|owner| owner.kind.starts_with("Gateway"));
+        self.is_generated() || (is_owned && self.meta.serves.is_some())
     }
 
     /// As `namespace/name`, if it stands for a Gateway.

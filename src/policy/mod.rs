@@ -129,7 +129,8 @@ impl Policy {
             observes_only: spec.mode == Some(Mode::Observe),
             manages_template: spec.pod_template != Some(TemplateMode::Report),
             adopts: spec.adopt_existing == Some(true),
-            orphans: spec.deletion_policy == Some(DeletionPolicy::Orphan),
+            // In a namespace that is not its own, nobody could adopt or delete them.
+            orphans: spec.deletion_policy == Some(DeletionPolicy::Orphan) && binding.home.is_none(),
             bounds,
             warm_floor: spec.bounds.warm.as_ref().map(|warm| capacity.warm_floor(warm, zones, checker)),
             metrics: checker.named_list(

@@ -103,6 +103,12 @@ fn unchecked(lacking: &str, fix: &str) -> Finding {
     Code::TargetNotInFiles.finding(message, fix)
 }
 
+/// Also in the wrong letter case, which the HPA controller does not forgive.
+fn is_meant_as_known(api_version: &str, kind: &str) -> bool {
+    let usual = TargetKind::usual().find(|usual| usual.name().eq_ignore_ascii_case(kind));
+    usual.is_some_and(|usual| TargetKind::named(api_version, usual.name()).known().is_some())
+}
+
 fn not_in_files(home: &Namespace, kind: &str, name: &str) -> Finding {
     let is_unscaled =
         |workload: &&Workload| home.autoscalers_on(workload).is_empty() && home.first_policy(workload).is_none();
@@ -188,7 +194,7 @@ fn lone_autoscalers(home: &Namespace, means_any: bool, report: &mut Report) {
         let missing = match home.workloads.get(&target.key()).map(|placed| &placed.item) {
             Some(workload) if home.shows_pods_of(workload) => continue,
             Some(workload) => unchecked(&format!("the pod template of {workload}"), "add its workloadRef with -f"),
-            None if TargetKind::named(&target.api_version, &target.kind).known().is_none() => {
+            None if !is_meant_as_known(&target.api_version, &target.kind) => {
                 unchecked(&format!("the /scale of {} {}", target.kind, target.name), "none needed")
             }
             None => not_in_files(home, &target.kind, &target.name),

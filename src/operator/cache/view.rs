@@ -13,9 +13,10 @@ use crate::api::meta::{Meta, child_name};
 use crate::api::policy_object::PolicyObject;
 use crate::api::target::TargetKind;
 use crate::api::workload::Workload;
-use crate::plan::Finding;
 use crate::plan::objects::autoscaler::scales;
 use crate::plan::objects::limits::config_map_name;
+use crate::plan::resolve::World;
+use crate::plan::{Code, Finding};
 use crate::policy::intervention::{OVERRIDE_ANNOTATION, Override};
 
 /// All from one instant.
@@ -24,6 +25,8 @@ pub struct View {
     pub target: Option<Arc<Workload>>,
     /// Why there is no target.
     pub unresolved: Option<Finding>,
+    /// There is none to plan for, but it may well exist, and its HPA be at work.
+    pub is_target_hidden: bool,
     /// Another policy that has a better claim to the target.
     pub senior: Option<String>,
     /// HPAs and ScaledObjects.
@@ -87,7 +90,21 @@ impl Objects {
         add_namesake(&mut budgets, self.budgets.get(namespace, &name));
         let limits = self.config_maps.get(&object.meta.namespace, &config_map_name(&object.meta.name)).cloned();
         let strays = self.strays(object, target.as_deref());
-        View { object: object.clone(), target, unresolved, senior, autoscalers, budgets, limits, strays }
+        let named = self.workload(&object.target_kind, &object.meta.namespace, &object.target_name);
+        let is_target_hidden = unresolved.as_ref().is_some_and(|finding| {
+            finding.code == Code::TargetUnreadable || named.is_some_and(|named| !named.meta.deleting)
+        });
+        View {
+            object: object.clone(),
+            target,
+            unresolved,
+            is_target_hidden,
+            senior,
+            autoscalers,
+            budgets,
+            limits,
+            strays,
+        }
     }
 
     /// Those beside the target are the plan's to move to it.

@@ -58,8 +58,9 @@ impl Quotas {
         quotas.iter().filter_map(|quota| Some((quota.meta.name.clone(), ledger.grant(&quota.meta, member)?))).collect()
     }
 
-    pub fn claim_nothing(&self, member: &str) {
-        self.exchange(member, BTreeMap::new());
+    /// For a policy with no target to plan for. `maximums` are those that its HPA may still act on, by quota.
+    pub fn claim_only(&self, member: &str, maximums: BTreeMap<String, u32>) {
+        self.context.queue.add(lock(&self.ledger).post_unseen(member, maximums));
     }
 
     pub fn forget(&self, member: &str) {
@@ -102,7 +103,8 @@ impl Quotas {
         }
 
         // Those just woken will ask again, and to a new book that would be news again.
-        if !is_news && object.is_none() && book.postings.is_empty() && book.askers.is_empty() {
+        if !is_news && object.is_none() && book.postings.is_empty() && book.unseen.is_empty() && book.askers.is_empty()
+        {
             books.remove(name);
             return Turn::Last;
         }
@@ -188,11 +190,15 @@ impl Quotas {
         }
         let (mut readers, mut awaited) = (std::mem::take(&mut book.readers), None);
         for (group, mut holder) in earlier {
-            holder.left.get_or_insert(whole_seconds(self.context.clock.now()));
+            let unseen = book.unseen.get(&holder.member).copied().filter(|_| holder.left.is_none());
+            if unseen.is_none() {
+                holder.left.get_or_insert(whole_seconds(self.context.clock.now()));
+            }
             let read = || self.context.read_pods(namespace_of(&group), &holder.selector, Key::Quota(name.into()));
             let reader = readers.remove(&group).unwrap_or_else(read);
-            match self.context.pods(&reader) {
-                Some(Ok(pods)) => match holder.leftovers(&pods) {
+            match (self.context.pods(&reader), unseen) {
+                (Some(Ok(pods)), Some(most)) => _ = claims.insert(holder.member.clone(), holder.unseen(&pods, most)),
+                (Some(Ok(pods)), None) => match holder.leftovers(&pods) {
                     // No policy's name has a space, so the quota cannot list this one.
                     Some(leftovers) => _ = claims.insert(format!("{} {group}", holder.member), leftovers),
                     None => continue,

@@ -31,6 +31,14 @@ pub struct Holder {
 }
 
 impl Holder {
+    /// While its target cannot be seen, its HPA can still go up to `most`.
+    pub fn unseen(&self, pods: &[Pod], most: u32) -> Claim {
+        Claim {
+            granted: most,
+            ..Claim::running(self.cost, count(pods, |pod| !pod.finished && !self.selector.is_empty()))
+        }
+    }
+
     /// None once they are all gone.
     pub fn leftovers(&self, pods: &[Pod]) -> Option<Claim> {
         let pods = count(pods, |pod| {

@@ -28,6 +28,8 @@ pub struct Posting {
 #[derive(Default)]
 pub struct Book {
     pub postings: BTreeMap<String, Posting>,
+    /// Members whose targets cannot be seen, with the maximum that each one's HPA was left with.
+    pub unseen: BTreeMap<String, u32>,
     pub holders: Holders,
     /// For the holders that have left, by group.
     pub readers: BTreeMap<String, PodReader>,
@@ -66,12 +68,14 @@ impl Ledger {
         for quota in before.into_iter().filter(|quota| !postings.contains_key(quota)) {
             if let Some(book) = self.books.get_mut(&quota) {
                 book.postings.remove(member);
+                book.unseen.remove(member);
                 book.grants.remove(member);
             }
             changed.insert(quota);
         }
         for (quota, mut posting) in postings {
             let book = self.books.entry(quota.clone()).or_default();
+            book.unseen.remove(member);
             let earlier = book.postings.get(member).filter(|earlier| earlier.group == posting.group);
             if earlier.is_none_or(|earlier| posting.claim.outdates(&earlier.claim)) {
                 book.grants.remove(member);
@@ -82,6 +86,22 @@ impl Ledger {
             book.postings.insert(member.into(), posting);
         }
         changed.into_iter().map(Key::Quota).collect()
+    }
+
+    /// As `post`, for a member that has only its last maximums to tell.
+    pub fn post_unseen(&mut self, member: &str, maximums: BTreeMap<String, u32>) -> Vec<Key> {
+        let is_booked =
+            |(quota, most)| self.books.get(quota).is_some_and(|book: &Book| book.unseen.get(member) == Some(most));
+        if !maximums.is_empty() && maximums.iter().all(is_booked) {
+            return Vec::new();
+        }
+        let mut changed = self.post(member, BTreeMap::new());
+        self.roll.heard.insert(member.into(), maximums.keys().cloned().collect());
+        for (quota, most) in maximums {
+            self.books.entry(quota.clone()).or_default().unseen.insert(member.into(), most);
+            changed.push(Key::Quota(quota));
+        }
+        changed
     }
 
     /// For a policy that is gone.

@@ -17,7 +17,7 @@ use crate::policy::Policy;
 
 /// Before the first write that may make such a child.
 pub async fn guard_children(pass: &Pass<'_>, policy: &Policy) -> Reply<()> {
-    match policy.home.is_some() && !policy.orphans && !pass.object.has_finalizer(CHILDREN_FINALIZER) {
+    match policy.home.is_some() && !pass.object.has_finalizer(CHILDREN_FINALIZER) {
         true => set(pass, CHILDREN_FINALIZER, true).await,
         false => Ok(()),
     }
@@ -30,11 +30,8 @@ pub async fn keep(pass: &mut Pass<'_>, seen: &Seen, is_enforced: bool) -> Reply<
     if is_wanted != object.has_finalizer(WAKE_FINALIZER) && (is_wanted || wake_target(pass, seen).await?) {
         set(pass, WAKE_FINALIZER, is_wanted).await?;
     }
-    let orphans = policy.is_some_and(|policy| policy.orphans);
-    if object.has_finalizer(CHILDREN_FINALIZER) && (object.meta.deleting || orphans) {
-        if !orphans {
-            strays::remove_all_abroad(pass).await?;
-        }
+    if object.has_finalizer(CHILDREN_FINALIZER) && object.meta.deleting {
+        strays::remove_all_abroad(pass).await?;
         set(pass, CHILDREN_FINALIZER, false).await?;
     }
     Ok(())
@@ -60,7 +57,10 @@ async fn set(pass: &Pass<'_>, finalizer: &str, is_wanted: bool) -> Reply<()> {
 /// Whether the target is awake, and the trail has seen that. If not, its change brings the next pass.
 async fn wake_target(pass: &mut Pass<'_>, seen: &Seen) -> Reply<bool> {
     let (object, trail, policy) = (&pass.object, &mut pass.state.journal.trail, seen.policy.as_deref());
-    let Some(cached) = &seen.view.target else { return Ok(true) };
+    let Some(cached) = &seen.view.target else {
+        let was_asleep = pass.status.stored.trail.as_ref().is_some_and(|last| last.replicas == 0);
+        return Ok(!(was_asleep && seen.view.is_target_hidden));
+    };
     // The cache may not show our own last step to zero.
     let live = pass.context.cluster.read_again(cached).await?;
     let Some(target) = live.filter(|live| live.meta.uid == cached.meta.uid && !live.meta.deleting) else {

@@ -56,7 +56,8 @@ pub async fn observe(pass: &mut Pass<'_>) -> Result<Seen, Pause> {
         Some((policy, target)) => Some(gather(pass, &view, policy, target).await?),
         None => {
             pass.state.target = TargetState::default();
-            pass.services.quotas.claim_nothing(pass.key);
+            let grants = pass.status.stored.grants.iter().filter(|_| view.is_target_hidden);
+            pass.services.quotas.claim_only(pass.key, grants.map(|(quota, grant)| (quota.clone(), *grant)).collect());
             None
         }
     };
@@ -110,6 +111,7 @@ fn follow_trail(pass: &mut Pass, Gaps { obstacle, blind_spot }: Gaps) -> Result<
     }
     drop(cache);
     if view.unresolved.as_ref().is_some_and(|finding| finding.code == Code::TargetNotFound) {
+        view.is_target_hidden |= blind_spot.is_some();
         view.unresolved = blind_spot.or(view.unresolved);
     }
 

@@ -7,13 +7,11 @@ use crate::api::kind::Kind;
 use crate::api::meta::{Meta, child_name};
 use crate::operator::cache::gates::Gate;
 use crate::operator::cluster::Reply;
-use crate::plan::Code;
 
 /// An HPA that stayed would scale whatever next has that Deployment's name, or a Deployment that is now shared.
 pub async fn remove(pass: &Pass<'_>, seen: &Seen) -> Reply<()> {
     let view = &seen.view;
-    let is_unsure = view.unresolved.as_ref().is_some_and(|finding| finding.code == Code::TargetUnreadable);
-    if is_unsure || view.object.meta.deleting || view.object.observes_only {
+    if view.is_target_hidden || view.object.meta.deleting || view.object.observes_only {
         return Ok(());
     }
     for (kind, child) in &view.strays {
@@ -32,12 +30,23 @@ pub async fn remove_all_abroad(pass: &Pass<'_>) -> Reply<()> {
         reach.filter(|namespace| cache.gates.of(namespace) == Gate::Open).map(Into::into).collect()
     };
     for (namespace, kind) in abroad.iter().flat_map(|there| [(there, Kind::Autoscaler), (there, Kind::Budget)]) {
-        let live = context.cluster.objects(kind, namespace).get(&child_name(&policy.meta.mark_in(namespace))).await?;
-        if let Some(child) = live.map(|live| Meta::read(&live.metadata, &[])).filter(|child| policy.made(child)) {
-            delete(pass, kind, &child).await?;
+        match remove_abroad(pass, kind, namespace).await {
+            Err(error) if error.code == Some(403) => {
+                tracing::warn!(policy = pass.key, namespace, %error, "may leave a child behind");
+            }
+            result => result?,
         }
     }
     Ok(())
+}
+
+async fn remove_abroad(pass: &Pass<'_>, kind: Kind, namespace: &str) -> Reply<()> {
+    let name = child_name(&pass.object.meta.mark_in(namespace));
+    let live = pass.context.cluster.objects(kind, namespace).get(&name).await?;
+    match live.map(|live| Meta::read(&live.metadata, &[])).filter(|child| pass.object.made(child)) {
+        Some(child) => delete(pass, kind, &child).await,
+        None => Ok(()),
+    }
 }
 
 async fn delete(pass: &Pass<'_>, kind: Kind, child: &Meta) -> Reply<()> {

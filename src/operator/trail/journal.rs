@@ -56,9 +56,9 @@ impl Journal {
             // The HPA's clock and ours may differ, and readers sort by time.
             change.time = change.time.max(self.last_time);
             self.last_time = change.time;
-            let deployment =
-                target.filter(|target| target.meta.uid == change.target_uid).and_then(Workload::generated_name);
-            if deployment.is_some() && change.why.cause.kind == ReasonKind::External {
+            let changed = target.filter(|target| target.meta.uid == change.target_uid);
+            let deployment = changed.and_then(Workload::generated_name);
+            if changed.is_some_and(Workload::serves_a_gateway) && change.why.cause.kind == ReasonKind::External {
                 status.stored.owner.count_changed_by.clone_from(&change.why.cause.name);
             }
             let record = change.record(version, deployment.clone());

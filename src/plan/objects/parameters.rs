@@ -29,7 +29,7 @@ pub fn count_reset(policy: &Policy, target: &Workload, notes: &OwnerNotes) -> Op
         let is_controller = manager.owns(TEMPLATE_FIELD) && !manager.name.starts_with("kubectl");
         is_controller && (manager.applies || notes.count_changed_by.as_ref() == Some(&manager.name))
     };
-    let manager = target.meta.owners(REPLICAS_FIELD).find(resets).filter(|_| target.is_generated())?;
+    let manager = target.meta.owners(REPLICAS_FIELD).find(resets).filter(|_| target.serves_a_gateway())?;
     let again = if manager.applies { "" } else { "; then scale it once with kubectl, and the policy tries again" };
     Some(Code::CountReset.finding(
         format!("{} sets the replica count of {target}, and would undo any other", manager.name),
