@@ -42,5 +42,6 @@ mod support;
 mod targets;
 mod traffic;
 mod trail;
+mod tune;
 mod waking;
 mod zero;

@@ -36,7 +36,8 @@ fn real(name: &str, sections: &str, values: &[u32]) -> Moves {
 
 fn simulated(sections: &str, values: &[u32]) -> Moves {
     let traffic = csv("queue", 1, values.iter().copied());
-    let report = report(&policy(sections), &traffic, &["--hpa-period", "1s", "--replicas", &START.to_string()]);
+    let report =
+        report(&policy(sections), &traffic, &["--metric-lag=0", "--hpa-period=1s", "--replicas", &START.to_string()]);
     let second = |time: &serde_json::Value| time.as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_second();
     let trail = report["policies"][0]["trail"].as_array().unwrap().iter();
     trail.map(|change| (second(&change["time"]) - second(&report["from"]), change["to"].as_i64().unwrap())).collect()

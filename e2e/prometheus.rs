@@ -169,3 +169,27 @@ metrics:
         .collect();
     assert!(values[0] > 1.0 && values[1] > 0.0 && values[2..] == [1.0, 20.0], "{values:?}");
 }
+
+#[test]
+fn a_month_of_traffic_is_read_in_several_range_queries() {
+    let s = Scenario::with_gateway("history", 1);
+    let address = format!("{}:9090", first_pod_ip(&s));
+    let _server = prometheus(&s, &address, "{}", &[]);
+    let simulate = |sections: &str, more: &[&str]| {
+        let (policy, server) = (crate::support::policy(sections), format!("--prometheus=http://{address}"));
+        let args = ["simulate", "-fp.yaml", &server, "--since=30d", "--until=2026-01-31T00:00:00Z", "-ojson"];
+        crate::offline::run_among(&[("p.yaml", policy.as_bytes())], &[&args, more].concat())
+    };
+    // 2026-01-29, which only the last query covers.
+    let (_, report, errors) = simulate(&querying("vector(20 + 30 * (time() >= bool 1769644800))"), &[]);
+    let report: Value = serde_json::from_str(&report).expect(&errors);
+    let result = &report["policies"][0];
+    assert_eq!((&report["from"], &result["unknownSeconds"]), (&"2026-01-01T00:00:00Z".into(), &0.into()));
+    assert_eq!((&result["trail"][0]["time"], &result["peakReplicas"]), (&"2026-01-29T00:00:45Z".into(), &5.into()));
+
+    let scraped = "profile: EnvoyGateway\nmetrics: [{name: m, scrape: {}, dimension: requestsPerSecond}]\n\
+                   capacity: {perReplica: {requestsPerSecond: 100}}";
+    let errors = simulate(scraped, &[]).2;
+    assert!(errors.contains("sum(rate({__name__=") && errors.contains("found no series"), "{errors}");
+    assert!(simulate(scraped, &["--query=sum("]).2.contains("400 Bad Request"));
+}

@@ -12,6 +12,7 @@ const START: i64 = 1_799_938_800;
 const GATEWAY: &str = "capacity: {perReplica: {requestsPerSecond: 1000}, startupSeconds: 45}
 metrics: [{name: rps, pods: {metric: requests}, dimension: requestsPerSecond}]
 quotas: [{name: db, limit: 400, perReplica: 20}]";
+const AT_ONCE: &str = "--metric-lag=0";
 const CLEAN: &str = "time,requestsPerSecond
 2027-01-14T15:00:00Z,1200.5
 2027-01-14T15:01:00Z,4200.25
@@ -49,14 +50,16 @@ fn page(manifests: &str, traffic: &str) -> String {
 
 #[test]
 fn the_figures_add_up() {
-    let result = &report(&policy(GATEWAY), CLEAN, &[])["policies"][0];
+    let result = &report(&policy(GATEWAY), CLEAN, &[AT_ONCE])["policies"][0];
     // Two pods for 1 min, seven for 2 min and one for 2 min, while six drain for 30 s.
     let expected = json!({
         "overCapacitySeconds": 45, "unknownSeconds": 60, "replicaHours": 0.35, "peakReplicas": 7, "changes": 2,
         "quotas": [{"name": "db", "peakUse": 140.0, "available": 400.0}],
     });
     expected.as_object().unwrap().iter().for_each(|(name, value)| assert_eq!(&result[name], value, "{name}"));
-    let (_, text, _) = simulate(&policy(GATEWAY), CLEAN, &[]);
+    let share = 45.0 * (4200.25 - 2000.0) / (60.0 * 6600.75);
+    assert!((result["overCapacityShare"].as_f64().unwrap() - share).abs() < 1e-9, "{result}");
+    let (_, text, _) = simulate(&policy(GATEWAY), CLEAN, &[AT_ONCE]);
     assert!(text.contains("2027-01-14T15:01:00Z   2 -> 7     metric rps 2100.125 per replica, target 700"), "{text}");
 }
 
@@ -140,11 +143,15 @@ fn a_load_within_the_tolerance_of_a_target_is_no_overload() {
 
 #[test]
 fn a_threshold_fails_only_when_it_is_passed() {
-    let cases =
-        [("--max-over-capacity", "45s", "0"), ("--max-replica-hours", "0.35", "0.34"), ("--max-changes", "2", "1")];
+    let cases = [
+        ("--max-over-capacity", "45s", "0"),
+        ("--max-replica-hours", "0.35", "0.34"),
+        ("--max-changes", "2", "1"),
+        ("--max-over-capacity-share", "25.1%", "0.24"),
+    ];
     for (flag, met, passed) in cases {
-        assert_eq!(simulate(&policy(GATEWAY), CLEAN, &[flag, met]).0, 0, "{flag}");
-        let (code, report, errors) = simulate(&policy(GATEWAY), CLEAN, &[flag, passed]);
+        assert_eq!(simulate(&policy(GATEWAY), CLEAN, &[AT_ONCE, flag, met]).0, 0, "{flag}");
+        let (code, report, errors) = simulate(&policy(GATEWAY), CLEAN, &[AT_ONCE, flag, passed]);
         assert!(code == 1 && report.contains("Changes") && errors.contains(flag), "{code} {errors}");
     }
 }
@@ -155,6 +162,66 @@ fn a_higher_floor_survives_the_loss_of_a_zone() {
     let result =
         report(&policy(GATEWAY), &traffic, &["--compare", "other.yaml", "--lose-zone", "2027-01-14T15:05:00Z"]);
     assert_eq!([0, 1].map(|index| &result["policies"][index]["overCapacitySeconds"]), [345, 0]);
+}
+
+#[test]
+fn a_metric_that_is_not_scraped_is_late() {
+    let first_change = |flags| report(&policy(GATEWAY), CLEAN, flags)["policies"][0]["trail"][0]["time"].take();
+    assert_eq!(
+        [first_change(&[]), first_change(&["--metric-lag=15s"])],
+        ["2027-01-14T15:01:45Z", "2027-01-14T15:01:15Z"]
+    );
+}
+
+#[test]
+fn other_autoscalers_and_a_fixed_count_share_the_capacity_and_the_start_up_time() {
+    let hpa = crate::closed_loop::plain_hpa("web", "their_name", 700.0, 20).to_string();
+    let on_cpu = "apiVersion: autoscaling/v1\nkind: HorizontalPodAutoscaler\nmetadata: {name: cpu}\n\
+                  spec: {scaleTargetRef: {kind: Deployment, name: web}, maxReplicas: 20, targetCPUUtilizationPercentage: 70}";
+    let keda = "apiVersion: keda.sh/v1alpha1\nkind: ScaledObject\nmetadata: {name: web}\n\
+                spec: {scaleTargetRef: {name: web}, minReplicaCount: 1, triggers: [{type: prometheus, \
+                metadata: {serverAddress: 'http://prometheus', query: q, threshold: '700'}}]}";
+    let (ours, traffic) = (policy(GATEWAY), csv("rps", 300, [700, 1400, 1400].into_iter()));
+    let files = [("p.yaml", &*ours), ("t.csv", &traffic), ("a.json", &hpa), ("b.yaml", on_cpu), ("c.yaml", keda)];
+    let flags = "simulate -f p.yaml --traffic t.csv --compare a.json --compare b.yaml --compare c.yaml --fixed --growth 2 -o json";
+    let (_, report, errors) =
+        run_among(&files.map(|(name, text)| (name, text.as_bytes())), &flags.split(' ').collect::<Vec<_>>());
+    let columns = serde_json::from_str::<Value>(&report).expect(&errors)["policies"].take();
+    let figures = [0, 1, 2, 3, 4].map(|at| json!([columns[at]["overCapacitySeconds"], columns[at]["peakReplicas"]]));
+    // A lag of 45 s, and a start of 45 s.
+    assert_eq!(json!(figures), json!([[90, 4], [90, 4], [90, 4], [90, 4], [0, 3]]), "{report}");
+    assert!(columns[2]["notes"].to_string().contains("100% at a replica's capacity"), "{report}");
+}
+
+#[test]
+fn any_two_columns_are_read_where_one_total_is_wanted() {
+    let figures = |traffic: &str| report(&policy(GATEWAY), traffic, &[])["policies"][0]["trail"].take();
+    let rows = CLEAN.split_once('\n').unwrap().1;
+    let swapped: String = rows.lines().map(|row| format!("{};{}\n", &row[21..], &row[..20])).collect();
+    let variants = [
+        rows.into(),
+        format!("time,value\n{rows}"),
+        format!("Export of 14.01.2027\n\nZeit,Anfragen\n{rows}"),
+        format!("hits;when\n{swapped}"),
+    ];
+    variants.iter().for_each(|variant: &String| assert_eq!(figures(variant), figures(CLEAN), "{variant}"));
+
+    let mut packed = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    std::io::Write::write_all(&mut packed, b"804571200,100\n804571260,200\n").unwrap();
+    let (ours, packed) = (policy(GATEWAY), packed.finish().unwrap());
+    let run =
+        |bytes| run_among(&[("p.yaml", ours.as_bytes()), ("t.gz", bytes)], &["simulate", "-fp.yaml", "--traffic=t.gz"]);
+    assert!(run(&packed).1.starts_with("Replayed 2m from 1995-07-01T04:00:00Z"), "{:?}", run(&packed));
+    assert!(run(&packed[..30]).2.contains("t.gz: "));
+}
+
+#[test]
+fn schedules_alone_are_judged_on_the_traffic() {
+    let by_clock = "metrics: null\nschedules: [{name: day, start: '15:00', end: '16:00', minReplicas: 4}]";
+    let result =
+        report(&policy(&format!("capacity: {{perReplica: {{requestsPerSecond: 1000}}}}\n{by_clock}")), CLEAN, &[]);
+    assert_eq!(result["policies"][0]["overCapacitySeconds"], 60);
+    assert!(simulate(&policy(by_clock), CLEAN, &[]).2.contains("needs a column for a dimension"));
 }
 
 #[test]
@@ -181,7 +248,7 @@ fn the_page_loads_nothing_and_text_stays_text() {
         "capacity: {{perReplica: {{'{name}': 9}}, startupSeconds: 9}}\nmetrics: [{{name: m, pods: {{metric: m}}, dimension: '{name}'}}]"
     );
     let page = page(&policy(&sections), &csv("m", 60, [1, 50].into_iter()));
-    assert_eq!(page.matches("&lt;img src=x&gt;&amp;").count(), 3, "the heading, the axis and the overload");
+    assert_eq!(page.matches("&lt;img src=x&gt;&amp;").count(), 4, "the heading, two axes and the overload");
     assert!(["<img", "<script", "<link", "href", "url("].iter().all(|markup| !page.contains(markup)));
 }
 

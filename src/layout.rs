@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 /// Lowest first.
-const PURE: [&str; 8] = ["api", "policy", "load", "plan", "audit", "sim", "migrate", "formats"];
+const PURE: [&str; 9] = ["api", "policy", "load", "plan", "audit", "sim", "tune", "migrate", "formats"];
 const IMPURE: [&str; 3] = ["signals", "operator", "cli"];
 const SIGNS_OF_IO: [&str; 8] =
     ["std::fs", "std::io", "std::env", "std::net::Tcp", "tokio", "walkdir", "::now", "kube::Client"];

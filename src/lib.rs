@@ -17,6 +17,8 @@ mod audit;
 
 mod sim;
 
+mod tune;
+
 mod migrate;
 
 mod formats;

@@ -3,12 +3,14 @@
 mod adapter;
 mod contention;
 mod failover;
+mod fidelity;
 mod history;
 mod outage;
 mod reaction;
 mod scale;
 mod scraping;
 mod simulate;
+mod tune;
 mod usage;
 
 use std::time::Duration;

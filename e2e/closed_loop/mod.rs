@@ -14,8 +14,8 @@ use crate::support::{named_policy, yaml};
 
 /// For one replica. It is large, so that Poisson noise is a few percent at most.
 const TARGET: f64 = 500.0;
-const RATE: &str = "series: requests_total, type: Rate";
-const GAUGE: &str = "series: inflight, type: Gauge";
+pub const RATE: &str = "series: requests_total, type: Rate";
+pub const GAUGE: &str = "series: inflight, type: Gauge";
 
 /// The metric `load`, from a model pod's page.
 fn scraping(fields: &str) -> String {
@@ -49,7 +49,7 @@ impl Scenario {
     }
 
     /// A fleet whose pods are all Ready.
-    fn fleet(&self, name: &str, replicas: u32, pods: Pods) -> Fleet {
+    pub fn fleet(&self, name: &str, replicas: u32, pods: Pods) -> Fleet {
         let fleet = self.starting_fleet(name, replicas, pods);
         fleet.wait_ready(replicas..=replicas);
         fleet
@@ -57,7 +57,7 @@ impl Scenario {
 
     /// Puts a fleet under a policy, with room to overshoot and the default `behavior` unless `sections` say otherwise.
     /// The policy of `web` is `edge`, and any other has its fleet's name.
-    fn govern(&self, fleet: &str, sections: &str) {
+    pub fn govern(&self, fleet: &str, sections: &str) {
         let name = if fleet == "web" { "edge" } else { fleet };
         let mut spec: Map<_, _> = yaml(&format!(
             "{{targetRef: {{kind: Deployment, name: {fleet}}}, bounds: {{minReplicas: 2, maxReplicas: 40}}, behavior: {{}}}}"

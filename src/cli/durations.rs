@@ -1,4 +1,4 @@
-//! Durations in flags.
+//! Durations, in flags and in reports.
 
 /// A duration such as `90s`, `2h`, `1h30m` or `7d`.
 pub fn duration(text: &str) -> Result<std::time::Duration, String> {
@@ -19,4 +19,8 @@ pub fn seconds(text: &str) -> Result<u32, String> {
     } else {
         positive_seconds(text)
     }
+}
+
+pub fn span(seconds: u32) -> String {
+    format!("{:#}", jiff::SignedDuration::from_secs(seconds.into()))
 }

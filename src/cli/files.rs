@@ -19,11 +19,13 @@ pub fn display_name(path: &Path) -> String {
     if path == Path::new("-") { "<stdin>".into() } else { path.display().to_string() }
 }
 
-/// A file, or standard input for `-`, as text. A byte-order mark chooses the encoding.
+/// A file, or standard input for `-`, as text. A byte-order mark chooses the encoding. `.gz` is unpacked.
 pub fn read_text(path: &Path, most_bytes: u64) -> Result<String, Unreadable> {
     let read = || -> std::io::Result<Vec<u8>> {
         let source: Box<dyn Read> =
             if path == Path::new("-") { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
+        let is_packed = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
+        let source = if is_packed { Box::new(flate2::read::MultiGzDecoder::new(source)) } else { source };
         let mut bytes = Vec::new();
         source.take(most_bytes + 1).read_to_end(&mut bytes)?;
         Ok(bytes)

@@ -13,9 +13,11 @@ mod intervene;
 mod outcome;
 mod output;
 mod render;
+mod replays;
 mod run;
 mod simulate;
 mod targets;
+mod tune;
 
 use std::process::ExitCode;
 
@@ -50,6 +52,8 @@ enum Verb {
     Check(check::Args),
     /// Replay recorded traffic through a policy, without a cluster
     Simulate(Box<simulate::Args>),
+    /// Find the cheapest policy that keeps recorded traffic within a budget of overload
+    Tune(Box<tune::Args>),
     /// Say what holds a gateway at its replica count
     Explain(explain::Args),
     /// List a policy's replica changes and their causes
@@ -77,6 +81,7 @@ pub fn main() -> ExitCode {
         Verb::Calibrate(args) => calibrate::run(&args),
         Verb::Check(args) => check::run(&args, &connection),
         Verb::Simulate(args) => simulate::run(&args, &connection),
+        Verb::Tune(args) => tune::run(&args, &connection),
         Verb::Explain(args) => block_on(explain::run(args, &connection)),
         Verb::History(args) => block_on(history::run(args, &connection)),
         Verb::Override(args) => block_on(intervene::run(args, &connection)),

@@ -62,6 +62,39 @@ impl Table {
         let Some((header, delimiter, rest)) = headed.max_by_key(|(header, ..)| header.cells.len()) else {
             return Err(format!("{file}: none of the first {MOST_TITLE_ROWS} rows is a header with {wanted}"));
         };
+        Self::below(header, delimiter, rest, file, text)
+    }
+
+    /// A table of two columns under any names, or none. The one whose cells pass `is_time` is named `time`.
+    pub fn of_pairs(file: &str, text: &str, is_time: impl Fn(&str) -> bool) -> Option<Result<Self, String>> {
+        let is_pair =
+            |row: &Row| row.cells.iter().skip(2).all(|cell| cell.trim().is_empty()) && !row.cell(1).is_empty();
+        DELIMITERS.into_iter().find_map(|delimiter| {
+            let top: Vec<Row> = rows(text, delimiter).take(MOST_TITLE_ROWS).collect();
+            let time_column = |row: &Row| (0..2).find(|column| is_time(row.cell(*column)));
+            // A title may hold a date, and the first values may be gaps.
+            let is_sample =
+                |row: &Row| is_pair(row) && (0..2).all(|column| row.cell(column).contains(char::is_numeric));
+            let (sure, time) = top
+                .iter()
+                .enumerate()
+                .find_map(|(at, row)| Some((at, time_column(row).filter(|_| is_sample(row))?)))?;
+            let first = top.iter().take(sure).rposition(|row| !is_time(row.cell(time))).map_or(0, |above| above + 1);
+            let header = top.iter().take(first).next_back().filter(|row| row.cells.len() > 1);
+            let name = header.map(|row| row.cell(1 - time)).filter(|name| !name.is_empty()).unwrap_or("value");
+            let cells = if time == 0 { ["time", name] } else { [name, "time"] };
+            let header = Row { line: header.map_or(1, |row| row.line), cells: cells.as_slice().into() };
+            Some(Self::below(header, delimiter, rows(text, delimiter).skip(first), file, text))
+        })
+    }
+
+    fn below(
+        header: Row,
+        delimiter: u8,
+        rest: impl Iterator<Item = Row>,
+        file: &str,
+        text: &str,
+    ) -> Result<Self, String> {
         if header.cells.len() > MOST_COLUMNS {
             return Err(format!("{file}:{}: more than the limit of {MOST_COLUMNS} columns", header.line));
         }

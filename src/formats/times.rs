@@ -34,7 +34,7 @@ pub enum DateOrder {
 
 #[derive(clap::Args, Default)]
 pub struct Spelling {
-    /// The zone of times that have no offset, such as Europe/Berlin [default: UTC]
+    /// The zone of times that have no offset, and of new schedules, such as Europe/Berlin [default: UTC]
     #[arg(long, value_name = "ZONE", value_parser = |name: &str| TimeZone::get(name))]
     time_zone: Option<TimeZone>,
     /// How to read a date such as 04/01/2027, where the file does not show it
@@ -66,6 +66,10 @@ impl Spelling {
         }
     }
 
+    pub fn zone(&self) -> TimeZone {
+        self.time_zone.clone().unwrap_or(TimeZone::UTC)
+    }
+
     pub fn assumes_utc(&self, cell: &str) -> bool {
         let time = [DateOrder::Dmy, DateOrder::Mdy].into_iter().find_map(|order| written(cell, order));
         self.time_zone.is_none() && time.is_some_and(|(_, offset)| offset.is_none())
@@ -78,7 +82,7 @@ impl Spelling {
         });
         let written: Vec<_> = written.collect::<Result<_, _>>()?;
         let newest_first = written.first().map(|first| first.0) > written.last().map(|last| last.0);
-        let (zone, mut repeated) = (self.time_zone.clone().unwrap_or(TimeZone::UTC), HashSet::new());
+        let (zone, mut repeated) = (self.zone(), HashSet::new());
         let place = |(index, (local, offset)): (usize, (DateTime, Option<Offset>))| {
             let offset = offset.unwrap_or_else(|| match zone.to_ambiguous_timestamp(local).offset() {
                 AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Gap { before: offset, .. } => offset,
@@ -91,6 +95,10 @@ impl Spelling {
         };
         written.into_iter().enumerate().map(place).collect()
     }
+}
+
+pub fn is_time(cell: &str) -> bool {
+    [DateOrder::Dmy, DateOrder::Mdy].into_iter().any(|order| written(cell, order).is_some())
 }
 
 fn written(cell: &str, order: DateOrder) -> Option<(DateTime, Option<Offset>)> {
@@ -116,7 +124,11 @@ fn day(text: &str, order: DateOrder) -> Option<(Date, &str)> {
     let ordered = if order == DateOrder::Dmy { ["%d/%m/%Y", "%d-%m-%Y"] } else { ["%m/%d/%Y", "%m-%d-%Y"] };
     PLAIN_DATES.iter().chain(&ordered).find_map(|format| {
         let (fields, rest) = prefix(format, text)?;
-        let year = fields.year().map(|year| if year < 100 && format.ends_with("%Y") { year + 2000 } else { year })?;
+        let year = match fields.year()? {
+            year @ ..70 if format.ends_with("%Y") => year + 2000,
+            year @ ..100 if format.ends_with("%Y") => year + 1900,
+            year => year,
+        };
         let day = Date::new(year, fields.month()?, fields.day()?).ok()?;
         (1970..3000).contains(&year).then_some((day, rest))
     })
@@ -138,15 +150,16 @@ fn prefix<'a>(format: &str, text: &'a str) -> Option<(BrokenDownTime, &'a str)> 
     Some((fields, text.get(length..)?))
 }
 
-/// A spreadsheet's count of days, or Unix time in any unit. Their ranges for the years 2001 to 2096 do not overlap.
+/// A spreadsheet's count of days, or Unix time in any unit. Their ranges for the years 1990 to 2096 do not overlap.
 fn counted(number: f64) -> Option<(DateTime, Option<Offset>)> {
     let since = |day: Date, seconds: f64| {
         day.to_datetime(Time::midnight()).checked_add(SignedDuration::from_secs(seconds.round() as i64)).ok()
     };
-    if (36_900.0..72_000.0).contains(&number) {
+    if (32_874.0..72_000.0).contains(&number) {
         return Some((since(date(1899, 12, 30), number * 86_400.0)?, None));
     }
-    let seconds = [1.0, 1e3, 1e6, 1e9].map(|unit| number / unit).into_iter().find(|s| (1e9..4e9).contains(s))?;
+    let seconds =
+        [1.0, 1e3, 1e6, 1e9].map(|unit| number / unit).into_iter().find(|s| (631_152_000.0..4e9).contains(s))?;
     Some((since(date(1970, 1, 1), seconds)?, Some(Offset::UTC)))
 }
 

@@ -7,13 +7,28 @@ use rust_decimal::Decimal;
 use serde::Deserialize;
 
 use super::table::{Table, key, quoted};
-use super::times::Spelling;
+use super::times::{self, Spelling};
+use crate::api::schema::suggestion;
 use crate::sim::series::{Point, Series};
 
 const TIME_NAMES: [&str; 5] = ["time", "timestamp", "datetime", "timeutc", "date"];
 const SUMMARY_NAMES: [&str; 4] = ["total", "grand total", "sum", "average"];
 
 const SCALED_UNITS: [&str; 12] = ["%", "percent", "m", "millicores", "kb", "kib", "mb", "mi", "mib", "gb", "gi", "gib"];
+
+/// Words that rule out taking a series for a total that is named otherwise.
+const OTHER_MEASURES: &str = "min mins minute minutes rpm hour hours day percent ms latency duration time p50 p90 p95 p99 \
+    cpu memory bytes error errors replicas pods inflight connections queue lag backlog";
+
+/// Whether a series named `written` can be the one named `wanted`.
+pub fn may_stand_for(written: &str, wanted: &str) -> bool {
+    let spaced = written.chars().zip([' '].into_iter().chain(written.chars())).flat_map(|(c, before)| {
+        (c.is_uppercase() && before.is_lowercase()).then_some(' ').into_iter().chain(c.to_lowercase())
+    });
+    let (spaced, wanted) = (spaced.collect::<String>(), key(wanted));
+    let is_other = |word: &str| OTHER_MEASURES.split(' ').any(|other| other == word) && !wanted.contains(word);
+    !written.contains('%') && !spaced.split(|c: char| !c.is_alphanumeric()).any(is_other)
+}
 
 /// What a column is for.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
@@ -28,11 +43,13 @@ pub type Wanted = BTreeMap<String, Use>;
 
 #[derive(Default)]
 pub struct Traffic {
-    series: BTreeMap<String, Series>,
+    series: BTreeMap<String, (Series, Use)>,
     /// Of every column, wanted or not.
     pub names: Vec<String>,
     /// Some times have no offset, and no zone was given.
     pub assumes_utc: bool,
+    /// What had to be assumed.
+    pub notes: Vec<String>,
 }
 
 /// A sample, and its line in a CSV file.
@@ -40,7 +57,16 @@ type Placed = (Point, Option<u64>);
 
 impl Traffic {
     pub fn get(&self, name: &str) -> Option<&Series> {
-        self.series.get(&key(name))
+        self.series.get(&key(name)).map(|(series, _)| series)
+    }
+
+    /// A guardrail's level stays as it was recorded.
+    pub fn grow(&mut self, factor: Decimal) {
+        self.series
+            .values_mut()
+            .filter(|(_, purpose)| *purpose == Use::Total)
+            .for_each(|(series, _)| series.scale(factor));
+        self.notes.push(format!("the traffic is {factor} times what was recorded"));
     }
 }
 
@@ -49,21 +75,48 @@ pub struct Reader<'a> {
     pub wanted: &'a Wanted,
     /// For a series that has no name.
     pub default_name: Option<&'a str>,
+    /// Then a lone column of another name is taken for `default_name` too.
+    pub is_only_file: bool,
     pub max_gap: Option<u32>,
     pub spelling: &'a Spelling,
 }
 
 impl Reader<'_> {
+    /// One that the user gave to a series.
+    pub fn check_name(&self, name: &str) -> Result<(), String> {
+        if self.wanted.contains_key(&key(name)) {
+            return Ok(());
+        }
+        let hint = suggestion(name, self.wanted.keys().map(String::as_str));
+        Err(format!("the policy has no metric, dimension or guardrail {name}{hint}"))
+    }
+
     /// Adds the series of one file to `traffic`. `name` is that of its only column, if the user gave one.
     pub fn add(&self, traffic: &mut Traffic, file: &str, text: &str, name: Option<&str>) -> Result<(), String> {
         let columns = match text.trim_start().starts_with('{') {
             true => range_query(text, name, self.default_name).map_err(|cause| format!("{file}: {cause}"))?,
-            false => self.csv(file, text, name, &mut traffic.assumes_utc)?,
+            false => self.csv(file, text, name, traffic)?,
         };
+        self.keep(traffic, file, columns)
+    }
+
+    /// Adds a series as Prometheus gives it: Unix times, and values as text.
+    pub fn add_points(
+        &self,
+        traffic: &mut Traffic,
+        source: &str,
+        name: &str,
+        points: &[(f64, String)],
+    ) -> Result<(), String> {
+        let samples = samples(points).map_err(|cause| format!("{source}: {name}: {cause}"))?;
+        self.keep(traffic, source, vec![(name.into(), samples)])
+    }
+
+    fn keep(&self, traffic: &mut Traffic, file: &str, columns: Vec<(String, Vec<Placed>)>) -> Result<(), String> {
         for (name, samples) in columns {
             if let Some(purpose) = self.wanted.get(&key(&name)) {
                 let series = Series::new(&in_order(file, &name, samples, *purpose)?, self.max_gap);
-                if traffic.series.insert(key(&name), series).is_some() {
+                if traffic.series.insert(key(&name), (series, *purpose)).is_some() {
                     return Err(format!(
                         "{file}: a second column or series is named {name}; give one total, as sum() does"
                     ));
@@ -79,7 +132,7 @@ impl Reader<'_> {
         file: &str,
         text: &str,
         name: Option<&str>,
-        assumes_utc: &mut bool,
+        traffic: &mut Traffic,
     ) -> Result<Vec<(String, Vec<Placed>)>, String> {
         let wanted = self.wanted;
         let is_time = |key: &String| TIME_NAMES.contains(&key.as_str());
@@ -89,7 +142,11 @@ impl Reader<'_> {
         let names_wanted = |keys: &[String]| is_header(keys) && keys.iter().any(|key| wanted.contains_key(key));
         let parse =
             |test: &dyn Fn(&[String]) -> bool| Table::parse(file, text, "a column named time and one of values", test);
-        let mut table = parse(&names_wanted).or_else(|_| parse(&is_header))?;
+        let lone_name = self.default_name.filter(|_| self.is_only_file);
+        let as_pairs = |problem| {
+            name.or(lone_name).and_then(|_| Table::of_pairs(file, text, times::is_time)).unwrap_or(Err(problem))
+        };
+        let mut table = parse(&names_wanted).or_else(|_| parse(&is_header)).or_else(as_pairs)?;
 
         let (time, date) = (table.column(&TIME_NAMES)?.unwrap_or_default(), table.column(&["date"])?);
         let width = table.names.len();
@@ -106,7 +163,7 @@ impl Reader<'_> {
             (_, whole) => whole.into(),
         });
         let cells: Vec<_> = cells.collect();
-        *assumes_utc |= cells.first().is_some_and(|cell| self.spelling.assumes_utc(cell));
+        traffic.assumes_utc |= cells.first().is_some_and(|cell| self.spelling.assumes_utc(cell));
         let times = self.spelling.read(&cells).map_err(|(index, cause)| {
             table.rows.get(index).map_or(cause.clone(), |row| table.problem(row, format!("time: {cause}")))
         })?;
@@ -115,6 +172,17 @@ impl Reader<'_> {
         if let Some(name) = name.filter(|_| values.clone().count() > 1) {
             return Err(format!("{file}: {name}= is for a file with one column of values; name them in its header"));
         }
+        let is_unnamed = |written: &&String| {
+            let is_alone = values.clone().count() == 1 && name.is_none();
+            is_alone
+                && !wanted.contains_key(&key(written))
+                && lone_name.is_some_and(|name| may_stand_for(written, name))
+        };
+        let guess = values.clone().map(|(_, written)| written).find(is_unnamed).zip(lone_name);
+        traffic
+            .notes
+            .extend(guess.map(|(written, name)| format!("the column {} is taken for {name}", quoted(written))));
+        let name = name.or(guess.map(|(_, name)| name));
         let read = |(column, written): (usize, &String)| {
             let name = name.unwrap_or(written);
             let numbers = if wanted.contains_key(&key(name)) { table.numbers(column)? } else { Vec::new() };
@@ -191,6 +259,15 @@ fn range_query(
     if ranges.is_empty() {
         return Err("the query found no series".into());
     }
+    let read = |range: &Range| {
+        let name = name.or(range.metric.get("__name__").map(String::as_str)).or(default_name);
+        let name = name.ok_or("its series has no name; say what it holds with --traffic NAME=FILE")?;
+        Ok((name.to_string(), samples(&range.values)?))
+    };
+    ranges.iter().map(read).collect()
+}
+
+fn samples(points: &[(f64, String)]) -> Result<Vec<Placed>, String> {
     let sample = |(seconds, value): &(f64, String)| {
         let time =
             Timestamp::from_second(seconds.round() as i64).map_err(|_| format!("{seconds} is not a Unix time"))?;
@@ -198,10 +275,18 @@ fn range_query(
         // NaN and infinities have no decimal form, and so are unknown.
         Ok::<_, String>(((time, value.parse().ok().or(Decimal::try_from(float).ok())), None))
     };
-    let read = |range: &Range| {
-        let name = name.or(range.metric.get("__name__").map(String::as_str)).or(default_name);
-        let name = name.ok_or("its series has no name; say what it holds with --traffic NAME=FILE")?;
-        Ok((name.to_string(), range.values.iter().map(sample).collect::<Result<_, _>>()?))
-    };
-    ranges.iter().map(read).collect()
+    points.iter().map(sample).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::may_stand_for;
+
+    #[test]
+    fn a_name_of_another_measure_stands_for_no_total() {
+        let rate = |written| may_stand_for(written, "requestsPerSecond");
+        assert!(["value", "Anfragen", "http_requests_per_second", "admin hits"].into_iter().all(rate));
+        assert!(!["requests/min", "requestsPerMinute", "p99 (ms)", "inflightRequests", "load %"].into_iter().any(rate));
+        assert!(may_stand_for("inflight", "inflightRequests"));
+    }
 }

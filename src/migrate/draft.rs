@@ -61,6 +61,12 @@ pub struct Note {
     message: String,
 }
 
+impl Note {
+    pub fn loses_a_metric(&self) -> bool {
+        self.remark == Remark::Lost && self.message.contains("is left out")
+    }
+}
+
 impl std::fmt::Display for Note {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let label = match self.remark {

@@ -4,7 +4,7 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 /// Other keys follow these, by name.
-const ORDER: &str = "apiVersion kind name metadata spec targetRef mode container bounds days start end timeZone \
+const ORDER: &str = "apiVersion kind name metadata spec targetRef mode profile container capacity bounds days start end timeZone \
     minReplicas maxReplicas metrics resource pods external object prometheus server query target metric schedules \
     fallback scaleToZero behavior scaleUp scaleDown stabilizationWindowSeconds selectPolicy type value \
     idleSeconds";

@@ -19,7 +19,7 @@ pub struct Memory {
     pub(super) is_pinned: bool,
     pub(super) descent: Descent,
     pub(super) ascent: Ascent,
-    pub(super) turning: Since,
+    pub turning: Since,
     pub(super) idle_since: Option<Timestamp>,
 }
 

@@ -36,6 +36,13 @@ impl Behavior {
             demand_jumps: up.is_none_or(|up| up.policies.is_none() && up.select_policy != Some(Select::Disabled)),
         }
     }
+
+    /// That of an HPA whose `behavior` is empty.
+    pub fn of_kubernetes() -> Self {
+        let usual = Self::read(None);
+        let all_at_once = [RatePolicy { unit: RateUnit::Percent, value: 100, period_seconds: 15 }];
+        Self { up: usual.own_up.clone(), down: Rules::read(None, usual.down.window_seconds, &all_at_once), ..usual }
+    }
 }
 
 impl Rules {

@@ -36,6 +36,18 @@ pub enum Target {
     Utilization(u32),
 }
 
+impl Source {
+    /// The same values, through an adapter that calls them `name`.
+    pub fn for_hpa(&self, name: &str) -> Self {
+        let named = NamedSource { metric: name.into(), selector: None };
+        match self {
+            Self::Own(Probe::Scrape(_)) => Self::Pods(named),
+            Self::Own(_) => Self::External(named),
+            other => other.clone(),
+        }
+    }
+}
+
 impl Metric {
     pub fn read(
         spec: &MetricSpec,

@@ -169,6 +169,12 @@ impl Policy {
         }
     }
 
+    /// With only its bounds, its metrics and their pace.
+    pub fn without_extras(self) -> Self {
+        let (schedules, quotas, guardrails, fallback, scale_to_zero) = Default::default();
+        Self { schedules, quotas, guardrails, fallback, scale_to_zero, ..self }
+    }
+
     /// How its HPA and its budget name it.
     pub fn mark(&self) -> String {
         mark(&self.name, self.home.as_deref())

@@ -1,5 +1,6 @@
-//! Instant queries, to the servers that the operator was given. A policy names a server, and never holds a URL.
+//! Queries to the servers that were given in flags. A policy names a server, and never holds a URL.
 
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -13,12 +14,17 @@ use rust_decimal::Decimal;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::http::{Http, Limits, client, exchange};
 use crate::load::decimal;
 
 const LIMITS: Limits = Limits { time: Duration::from_secs(3), mebibytes: 1 };
+const RANGE_LIMITS: Limits = Limits { time: Duration::from_secs(120), mebibytes: 16 };
+/// Prometheus refuses a range of more than 11,000.
+const POINTS_AT_ONCE: i64 = 10_000;
+const SEVERAL: &str = "the result has several series; wrap the query in sum()";
 const LONGEST_ERROR: usize = 200;
 
 pub struct Server {
@@ -92,17 +98,45 @@ impl Server {
         if !allowed.is_empty() && !allowed.iter().any(|name| name == namespace) {
             return Err(format!("namespace {namespace} may not use it"));
         }
+        read_value(&self.ask("", &[("query", query)], LIMITS).await?)
+    }
+
+    /// One series, as Unix times and values.
+    pub async fn history(
+        &self,
+        query: &str,
+        seconds: RangeInclusive<i64>,
+        step: u32,
+    ) -> Result<Vec<(f64, String)>, String> {
+        let (mut points, stride, last) = (Vec::new(), i64::from(step) * POINTS_AT_ONCE, *seconds.end());
+        for first in seconds.step_by(stride.max(1) as usize) {
+            let [start, end, step] =
+                [first, last.min(first + stride - 1), step.into()].map(|number| number.to_string());
+            let fields = [("query", query), ("start", &start), ("end", &end), ("step", &step)];
+            let reply = self.ask("_range", &fields, RANGE_LIMITS).await?;
+            match reply["data"]["result"].as_array().map(Vec::as_slice) {
+                Some([]) => {}
+                Some([one]) => points.extend(Vec::deserialize(&one["values"]).map_err(|error| error.to_string())?),
+                _ => return Err(SEVERAL.into()),
+            }
+        }
+        Ok(points)
+    }
+
+    /// A reply that is whole.
+    async fn ask(&self, suffix: &str, fields: &[(&str, &str)], limits: Limits) -> Result<Value, String> {
         let mut body = Vec::new();
         let keep = |_, bytes: &[u8]| {
             body.extend_from_slice(bytes);
             Ok(())
         };
-        let status = exchange(&self.client, self.request(query)?, LIMITS, keep).await?;
-        read_reply(status, &serde_json::from_slice(&body).unwrap_or_default())
+        let status = exchange(&self.client, self.request(suffix, fields, limits.time)?, limits, keep).await?;
+        whole(status, serde_json::from_slice(&body).unwrap_or_default())
     }
 
-    fn request(&self, query: &str) -> Result<Request<Full<Bytes>>, String> {
-        let mut request = Request::post(&self.query_url).header("content-type", "application/x-www-form-urlencoded");
+    fn request(&self, suffix: &str, fields: &[(&str, &str)], time: Duration) -> Result<Request<Full<Bytes>>, String> {
+        let url = format!("{}{suffix}", self.query_url);
+        let mut request = Request::post(url).header("content-type", "application/x-www-form-urlencoded");
         if let Some(credentials) = &self.access.credentials {
             request = request.header("authorization", credentials.authorization()?);
         }
@@ -110,8 +144,8 @@ impl Server {
             request = request.header("x-scope-orgid", tenant);
         }
         let form = form_urlencoded::Serializer::new(String::new())
-            .append_pair("query", query)
-            .append_pair("timeout", "3s")
+            .extend_pairs(fields)
+            .append_pair("timeout", &format!("{}s", time.as_secs()))
             // Thanos and VictoriaMetrics would otherwise answer from the stores that are up, which looks like less load.
             .append_pair("partial_response", "false")
             .append_pair("deny_partial_response", "1")
@@ -125,7 +159,7 @@ fn crypto() -> rustls::crypto::CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 
-fn read_reply(status: StatusCode, reply: &Value) -> Result<Decimal, String> {
+fn whole(status: StatusCode, reply: Value) -> Result<Value, String> {
     if status != StatusCode::OK || reply["status"] != "success" {
         return Err(format!(
             "it answered {status}: {}",
@@ -140,12 +174,16 @@ fn read_reply(status: StatusCode, reply: &Value) -> Result<Decimal, String> {
     if let Some(warning) = warnings.find(|warning| !warning.starts_with("PromQL")) {
         return Err(format!("the result may be partial: {}", shortened(warning)));
     }
+    Ok(reply)
+}
+
+fn read_value(reply: &Value) -> Result<Decimal, String> {
     let result = &reply["data"]["result"];
     let point = match (reply["data"]["resultType"].as_str(), result.as_array().map(Vec::as_slice)) {
         (Some("scalar"), _) => result,
         (Some("vector"), Some([one])) => &one["value"],
         (Some("vector"), Some([])) => return Err("the result is empty".into()),
-        (Some("vector"), _) => return Err("the result has several series; wrap the query in sum()".into()),
+        (Some("vector"), _) => return Err(SEVERAL.into()),
         _ => return Err("the result is not one number; use an instant query".into()),
     };
     let value = point[1].as_str().and_then(|text| text.parse().ok()).ok_or("the result is not a number")?;
@@ -164,7 +202,10 @@ mod tests {
     use super::*;
 
     fn request(access: Access) -> Request<Full<Bytes>> {
-        Server::new("http://127.0.0.1:9090", None, access).unwrap().request("up").unwrap()
+        Server::new("http://127.0.0.1:9090", None, access)
+            .unwrap()
+            .request("", &[("query", "up")], LIMITS.time)
+            .unwrap()
     }
 
     #[tokio::test]
@@ -177,7 +218,7 @@ mod tests {
     fn a_partial_answer_is_unknown() {
         let read = |field: &str, value: Value| {
             let data = json!({"resultType": "scalar", "result": [0, "7"]});
-            read_reply(StatusCode::OK, &json!({"status": "success", "data": data, field: value}))
+            read_value(&whole(StatusCode::OK, json!({"status": "success", "data": data, field: value}))?)
         };
         assert_eq!(read("isPartial", json!(false)), Ok(7.into()));
         assert_eq!(read("isPartial", json!(true)), Err("the result is partial".into()));

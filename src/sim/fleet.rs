@@ -5,7 +5,7 @@ use std::iter::repeat_n;
 
 use jiff::Timestamp;
 
-use super::{Setup, ZoneLoss};
+use super::setup::{Setup, ZoneLoss};
 use crate::policy::time::after;
 
 pub struct Fleet {
@@ -24,7 +24,6 @@ pub struct Fleet {
 
 impl Fleet {
     pub fn new(setup: &Setup, ready: u32) -> Self {
-        let drain = setup.policy.drain.map(|drain| drain.deregistration_seconds.saturating_add(drain.request_seconds));
         Self {
             ready,
             lost: 0,
@@ -32,9 +31,8 @@ impl Fleet {
             draining: VecDeque::new(),
             coming_loss: setup.zone_loss,
             replacement: None,
-            startup_seconds: setup.policy.capacity.startup_seconds,
-            // A quota has to bear the slowest drain.
-            drain_seconds: drain.unwrap_or_default().max(setup.target.grace_seconds()),
+            startup_seconds: setup.startup_seconds,
+            drain_seconds: setup.drain_seconds(),
             reuses_names: setup.target.kind.numbers_pods(),
         }
     }
@@ -52,7 +50,9 @@ impl Fleet {
         self.ready.saturating_add((self.starting.len() + self.draining.len()) as u32)
     }
 
-    pub fn advance(&mut self, now: Timestamp) {
+    /// Whether anything was due.
+    pub fn advance(&mut self, now: Timestamp) -> bool {
+        let is_due = self.next_change().is_some_and(|time| time <= now);
         if let Some(loss) = self.coming_loss.take_if(|loss| loss.time <= now) {
             self.lost = self.ready.div_ceil(loss.zones.max(1));
             self.ready -= self.lost;
@@ -66,6 +66,7 @@ impl Fleet {
             self.ready += 1;
         }
         while self.draining.pop_front_if(|time| *time <= now).is_some() {}
+        is_due
     }
 
     /// Like a ReplicaSet, it removes the pods that are not Ready first.

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use rust_decimal::Decimal;
 
-use super::Feed;
 use super::fleet::Fleet;
+use super::setup::{Feed, Setup};
 use crate::api::autoscaler::{Autoscaler, HpaMetric};
 use crate::api::record::{Evidence, MetricReading, Reason, ReasonKind};
 use crate::audit::Attribution;
@@ -17,6 +17,7 @@ use crate::policy::metric::Target;
 
 pub struct Hpa<'a> {
     policy: &'a Policy,
+    is_older: bool,
     /// As much of it as the operator reads.
     pub object: Autoscaler,
     wishes: Wishes,
@@ -31,56 +32,69 @@ impl Feed<'_> {
         if self.metric.exists_without_pods() {
             return total.map(Sample::whole);
         }
-        // The operator asks only Ready pods. The HPA misses the others.
-        let silent = if self.metric.is_read_by_operator() { 0 } else { fleet.lost };
-        let pods = PodCounts { reporting: fleet.ready, silent };
+        let pods = PodCounts { reporting: fleet.ready, silent: fleet.lost };
         Some(Sample { total: total.filter(|_| fleet.ready > 0)?, basis: Basis::Pods(pods) })
     }
 
-    pub(super) fn target_per_replica(&self) -> Decimal {
+    /// The sample and the target, as the HPA compares them.
+    fn judged(&self, total: Option<Decimal>, fleet: &Fleet) -> (Option<Sample>, Decimal) {
+        let mut sample = self.sample(total, fleet);
         match self.metric.target {
-            Target::PerReplica(target) => target,
-            Target::Utilization(percent) => percent_of(self.request, percent),
-        }
-    }
-
-    fn reading(&self, total: Option<Decimal>, fleet: &Fleet) -> MetricReading {
-        let (mut sample, current) = (self.sample(total, fleet), fleet.replicas());
-        let (target, unit) = match self.metric.target {
-            Target::PerReplica(target) => (target, ""),
+            Target::PerReplica(target) => (sample, target),
             Target::Utilization(percent) => {
                 // The HPA cuts a utilization down to a whole percent.
                 let one_percent = percent_of(self.request, 1).saturating_mul(fleet.ready.into());
                 for Sample { total, .. } in sample.iter_mut() {
                     *total = (u64::from(fits(*total, one_percent)) * u64::from(fleet.ready)).into();
                 }
-                (percent.into(), "%")
+                (sample, percent.into())
             }
-        };
+        }
+    }
+
+    fn proposal(&self, total: Option<Decimal>, fleet: &Fleet) -> Option<u32> {
+        let (sample, target) = self.judged(total, fleet);
+        Some(sample?.proposal(target, fleet.replicas()))
+    }
+
+    fn reading(&self, total: Option<Decimal>, fleet: &Fleet) -> MetricReading {
+        let (sample, target) = self.judged(total, fleet);
+        let unit = if matches!(self.metric.target, Target::Utilization(_)) { "%" } else { "" };
         MetricReading {
             name: self.metric.name.clone(),
-            value: sample.as_ref().and_then(|sample| Some(display(sample.per_replica(current)?) + unit)),
+            value: sample.and_then(|sample| Some(display(sample.per_replica(fleet.replicas())?) + unit)),
             target: display(target) + unit,
-            proposal: sample.map(|sample| sample.proposal(target, current)),
+            proposal: self.proposal(total, fleet),
         }
     }
 }
 
 impl<'a> Hpa<'a> {
     /// One that has long stood at `replicas`, within `settled`.
-    pub fn new(policy: &'a Policy, settled: &Envelope, replicas: u32, now: Timestamp) -> Self {
+    pub fn new(setup: &Setup<'a>, settled: &Envelope, replicas: u32) -> Self {
+        let Setup { policy, start: now, has_older_hpa: is_older, .. } = *setup;
         let (mut object, mut wishes) = (Autoscaler::default(), Wishes::default());
         object.spec.min_replicas = if policy.is_pinned() { replicas } else { settled.floor.replicas };
         object.spec.max_replicas = settled.ceiling.replicas;
         wishes.record(now, replicas, 0);
-        Self { policy, object, wishes, steps: Steps::default(), held_by: None }
+        Self { policy, is_older, object, wishes, steps: Steps::default(), held_by: None }
+    }
+
+    /// A pinned one that is at its bound has nothing to do or to remember.
+    pub fn has_work(&self, envelope: &Envelope, fleet: &Fleet) -> bool {
+        !self.policy.is_pinned() || fleet.replicas() != envelope.floor.replicas
+    }
+
+    /// What the operator can tell of whether it reads its metrics.
+    pub fn sight(&self) -> Option<bool> {
+        self.object.status.current_metrics.first().map(|metric| metric.source().is_some())
     }
 
     /// The new count and its cause, if it changes.
     pub fn sync<'f>(
         &mut self,
         envelope: &Envelope,
-        totals: impl Iterator<Item = (&'f Feed<'f>, Option<Decimal>)>,
+        totals: impl Iterator<Item = (&'f Feed<'f>, Option<Decimal>)> + Clone,
         fleet: &Fleet,
         now: Timestamp,
     ) -> Option<(u32, Attribution)> {
@@ -96,8 +110,7 @@ impl<'a> Hpa<'a> {
         } else if is_pinned {
             return None;
         } else {
-            let own = totals.filter(|(feed, _)| !feed.metric.is_read_by_operator());
-            self.follow(own.map(|(feed, total)| feed.reading(total, fleet)).collect(), envelope, current, now)?
+            self.follow(totals, envelope, fleet, now)?
         };
         let rules = &self.policy.behavior;
         self.steps.record(now, current, count, rules.up.longest_period().max(rules.down.longest_period()));
@@ -113,24 +126,28 @@ impl<'a> Hpa<'a> {
         }
     }
 
-    fn follow(
+    fn follow<'f>(
         &mut self,
-        metrics: Vec<MetricReading>,
+        totals: impl Iterator<Item = (&'f Feed<'f>, Option<Decimal>)> + Clone,
         envelope: &Envelope,
-        current: u32,
+        fleet: &Fleet,
         now: Timestamp,
     ) -> Option<(u32, Attribution)> {
-        let is_blind = metrics.iter().any(|metric| metric.proposal.is_none());
+        let (current, proposals) = (fleet.replicas(), totals.clone().map(|(feed, total)| feed.proposal(total, fleet)));
+        let (is_blind, top) = proposals.fold((false, None), |(is_blind, top), p| (is_blind || p.is_none(), top.max(p)));
         self.show_blindness(is_blind);
-        let winner = metrics.iter().rev().max_by_key(|metric| metric.proposal)?;
-        let proposal = winner.proposal.filter(|proposal| !is_blind || *proposal >= current)?;
+        let proposal = top.filter(|proposal| !is_blind || *proposal >= current)?;
 
         let (up, down, floor) = (&self.policy.behavior.up, &self.policy.behavior.down, &envelope.floor);
         let least = self.wishes.within(up.window_seconds, now).fold(proposal, u32::min);
         let most = self.wishes.within(down.window_seconds, now).fold(proposal, u32::max);
         self.wishes.record(now, proposal, up.window_seconds.max(down.window_seconds));
-        let stabilized = current.max(least).min(most);
-        let highest = if envelope.holds_up { current } else { self.steps.highest(up, current, now) };
+        let (stabilized, highest) = match (self.is_older, envelope.holds_up) {
+            // Without `behavior`, the window's highest wish counts on the way up too.
+            (true, _) => (most, current.saturating_mul(2).max(4)),
+            (_, true) => (current.max(least).min(most), current),
+            _ => (current.max(least).min(most), self.steps.highest(up, current, now)),
+        };
         let lowest = if envelope.holds_down { current } else { self.steps.lowest(down, current, now) };
         let count = stabilized.min(highest).min(envelope.ceiling.replicas).max(lowest).max(floor.replicas);
 
@@ -143,6 +160,8 @@ impl<'a> Hpa<'a> {
         if count == current {
             return None;
         }
+        let metrics: Vec<_> = totals.map(|(feed, total)| feed.reading(total, fleet)).collect();
+        let winner = metrics.iter().find(|metric| metric.proposal == top)?;
         let limited_by = match count {
             _ if count == proposal => None,
             _ if count == stabilized => Some(ReasonKind::Stabilization.unnamed()),
@@ -160,7 +179,9 @@ impl<'a> Hpa<'a> {
 
     /// The operator starts the fallback's clock when it sees an entry without a source.
     fn show_blindness(&mut self, is_blind: bool) {
-        let entry = HpaMetric { external: (!is_blind).then(Box::default), ..HpaMetric::default() };
-        self.object.status.current_metrics = vec![entry];
+        if self.sight() != Some(!is_blind) {
+            let entry = HpaMetric { external: (!is_blind).then(Box::default), ..HpaMetric::default() };
+            self.object.status.current_metrics = vec![entry];
+        }
     }
 }

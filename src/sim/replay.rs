@@ -1,22 +1,23 @@
-//! Virtual time. It jumps to the next moment at which the traffic, a pod, the operator or the HPA does something.
+//! Virtual time. It jumps to the next moment at which something can change, and the operator plans only when it has
+//! something new to plan from.
 
 use jiff::Timestamp;
 
-use super::Setup;
 use super::fleet::Fleet;
 use super::hpa::Hpa;
 use super::report::Report;
+use super::sensors::Sensors;
 use super::series::Cursor;
+use super::setup::Setup;
 use crate::api::pod::Pod;
 use crate::api::record::Evidence;
 use crate::api::workload::Workload;
 use crate::audit::{Attribution, Change};
-use crate::load::{Readings, Sample};
+use crate::plan::contributors::demand::Demand;
 use crate::plan::contributors::limits;
 use crate::plan::{Decision, Memory, Past, Snapshot, Timers, Write, decide};
 use crate::policy::amount::needs;
-use crate::policy::probe::SignalId;
-use crate::policy::time::{after, whole_seconds};
+use crate::policy::time::{after, seconds_between, whole_seconds};
 
 /// The operator plans again after each of its own writes: a wake, say, and then a metric's floor.
 const MOST_WRITES_AT_ONCE: usize = 4;
@@ -24,8 +25,7 @@ const MOST_WRITES_AT_ONCE: usize = 4;
 struct Replay<'a> {
     setup: &'a Setup<'a>,
     now: Timestamp,
-    metrics: Vec<Cursor<'a>>,
-    guardrails: Vec<Cursor<'a>>,
+    sensors: Sensors<'a>,
     loads: Vec<Cursor<'a>>,
     target: Workload,
     fleet: Fleet,
@@ -38,71 +38,120 @@ struct Replay<'a> {
 }
 
 pub fn replay(setup: &Setup) -> Report {
-    let (mut replay, mut next_sync) = (Replay::new(setup), setup.start);
-    while replay.now < setup.end {
-        let now = replay.now;
-        replay.cursors().for_each(|cursor| cursor.advance(now));
-        replay.fleet.advance(now);
-        let mut decision = replay.operate();
-        if now >= next_sync {
-            next_sync = after(now, setup.sync_seconds);
-            replay.sync(&decision);
-            // The operator watches the HPA, so it sees a new count or a missing metric at once.
-            decision = replay.operate();
-        }
-        let wakes = [decision.contributors.next_change.map(|(time, _)| time), decision.envelope.next_step];
-        let others = wakes.into_iter().chain([replay.fleet.next_change(), Some(next_sync)]);
-        let next = replay.cursors().map(|cursor| cursor.next_change()).chain(others).flatten();
-        replay.now = whole_seconds(next.filter(|time| *time > now).fold(setup.end, Ord::min)).max(after(now, 1));
-        let demands = replay.loads.iter().map(|cursor| cursor.value);
-        replay.report.pass(now..replay.now, setup.loads.iter().zip(demands), &replay.fleet, &decision.envelope);
-    }
-    replay.report
+    Replay::new(setup).run(true)
+}
+
+/// What `replay` must agree with.
+#[cfg(test)]
+pub fn replay_every_second(setup: &Setup) -> Report {
+    Replay::new(setup).run(false)
 }
 
 impl<'a> Replay<'a> {
     fn new(setup: &'a Setup<'a>) -> Self {
         let (now, target) = (setup.start, Workload { replicas: 1, ..setup.target.clone() });
-        let mut metrics: Vec<_> = setup.metrics.iter().map(|feed| feed.series.cursor()).collect();
-        metrics.iter_mut().for_each(|cursor| cursor.advance(now));
         let snapshot = Snapshot { allowances: &setup.allowances, ..Snapshot::of(&target) };
         let settled = decide(setup.policy, &snapshot, None, true, now).envelope;
-        let totals = setup.metrics.iter().zip(&metrics);
-        let wanted = totals.filter_map(|(feed, total)| Some(needs(total.value?, feed.target_per_replica())));
+        let wanted =
+            setup.metrics.iter().filter_map(|f| Some(needs(f.series.cursor_at(now).value?, f.target_per_replica())));
         let wanted = wanted.fold(settled.floor.replicas, u32::max).min(settled.ceiling.replicas);
         let replicas = setup.replicas.unwrap_or(wanted);
         Self {
             setup,
             now,
-            metrics,
-            guardrails: setup.guardrails.iter().map(|(_, series)| series.cursor()).collect(),
-            loads: setup.loads.iter().map(|load| load.series.cursor()).collect(),
+            sensors: Sensors::new(setup, replicas),
+            loads: setup.loads.iter().map(|load| load.series.cursor_at(now)).collect(),
             target,
             fleet: Fleet::new(setup, replicas),
             draining: Vec::new(),
-            hpa: Hpa::new(setup.policy, &settled, replicas, now),
+            hpa: Hpa::new(setup, &settled, replicas),
             memory: Memory::default(),
             timers: Timers::default(),
             report: Report::default(),
         }
     }
 
-    fn cursors(&mut self) -> impl Iterator<Item = &mut Cursor<'a>> {
-        self.metrics.iter_mut().chain(&mut self.guardrails).chain(&mut self.loads)
+    fn run(mut self, skips: bool) -> Report {
+        let (setup, mut decision) = (self.setup, self.operate());
+        let mut due = self.due(&decision);
+        while self.now < setup.end {
+            let now = self.now;
+            self.loads.iter_mut().for_each(|cursor| _ = cursor.advance(now));
+            let is_stirred = self.sensors.advance(now) | self.fleet.advance(now);
+            if is_stirred || due <= now || !skips {
+                decision = self.operate();
+                due = self.due(&decision);
+            }
+            let since_sync = seconds_between(setup.start, now) % setup.sync_seconds;
+            // The operator watches the HPA, so it sees a new count or a missing metric at once.
+            if since_sync == 0 && self.sync(&decision) {
+                decision = self.operate();
+                due = self.due(&decision);
+            }
+
+            let sync =
+                self.hpa.has_work(&decision.envelope, &self.fleet).then(|| after(now, setup.sync_seconds - since_sync));
+            let traffic = self.loads.iter().map(Cursor::next_change).chain([self.sensors.next_change()]);
+            let others = [sync, self.fleet.next_change(), Some(due), Some(setup.judged_from)];
+            let next = traffic.chain(others).flatten().filter(|time| *time > now).fold(setup.end, Ord::min);
+            let next = if skips { whole_seconds(next).max(after(now, 1)) } else { after(now, 1) };
+            // The fleet may change at `next`, and then the operator plans anyway.
+            let last = next.as_second() + i64::from(self.fleet.next_change() != Some(next));
+            let news = self.sensors.first_news(now.as_second() + 1..last, &self.fleet);
+            let news = news.and_then(|second| Timestamp::from_second(second).ok());
+            (self.now, due) = (news.unwrap_or(next), news.unwrap_or(due));
+            if now >= setup.judged_from {
+                let demands = setup.loads.iter().zip(self.loads.iter().map(|cursor| cursor.value));
+                self.report.pass(now..self.now, demands, &self.fleet, &decision.envelope);
+            }
+        }
+        self.report
     }
 
-    fn sync(&mut self, decision: &Decision) {
-        let totals = self.setup.metrics.iter().zip(self.metrics.iter().map(|cursor| cursor.value));
-        if let Some((count, why)) = self.hpa.sync(&decision.envelope, totals, &self.fleet, self.now) {
-            self.scale(count, why, decision);
+    /// When the operator must plan again, even if all that it reads stays as it is.
+    fn due(&self, Decision { contributors, envelope, demand, .. }: &Decision) -> Timestamp {
+        let (rules, replicas) = (&self.setup.policy.behavior, self.fleet.replicas());
+        // These count on its next reading to wake it: a rise that a rate or a window holds back, and a floor whose
+        // metric has only just dipped.
+        let by_reading = demand.top().and_then(|top| match top.replicas {
+            _ if rules.own_up.window_seconds > 0 => Some(1),
+            wanted if wanted > replicas && replicas < envelope.ceiling.replicas => Some(1),
+            _ if envelope.floor.replicas > contributors.capped_floor().replicas && envelope.next_step.is_none() => {
+                Some((rules.down.window_seconds / 2).max(1))
+            }
+            _ => None,
+        });
+        let by_clock = [contributors.next_change.as_ref().map(|(time, _)| *time), envelope.next_step];
+        // So does a guardrail that is about to trip or clear, and one whose hold runs out.
+        let by_guardrail = self.setup.policy.guardrails.iter().filter_map(|rail| {
+            let turns = self.memory.turning.get(&rail.name).map(|began| after(*began, rail.for_seconds));
+            let expires = self.timers.tripped.get(&rail.name).zip(rail.max_hold_seconds);
+            let expires = expires.map(|(since, most)| after(*since, most)).filter(|time| *time > self.now);
+            turns.into_iter().chain(expires).min()
+        });
+        let times = by_clock
+            .into_iter()
+            .flatten()
+            .chain(by_guardrail)
+            .chain(by_reading.map(|seconds| after(self.now, seconds)));
+        times.filter(|time| *time > self.now).min().unwrap_or(Timestamp::MAX)
+    }
+
+    /// Whether the operator would notice.
+    fn sync(&mut self, decision: &Decision) -> bool {
+        let sight = self.hpa.sight();
+        match self.hpa.sync(&decision.envelope, self.sensors.for_hpa(), &self.fleet, self.now) {
+            Some((count, why)) => self.scale(count, why),
+            None => return self.hpa.sight() != sight,
         }
+        true
     }
 
     fn operate(&mut self) -> Decision {
         let mut decision = self.decide();
         for _ in 0..MOST_WRITES_AT_ONCE {
             let Some(Write::Scale { to, cause, limited_by, .. }) = decision.scale.take() else { break };
-            self.scale(to, Attribution::bound(&cause, limited_by.as_ref(), Evidence::Observed), &decision);
+            self.scale(to, Attribution::bound(&cause, limited_by.as_ref(), Evidence::Observed));
             decision = self.decide();
         }
         decision
@@ -116,9 +165,9 @@ impl<'a> Replay<'a> {
         }
         let snapshot = Snapshot {
             pods: &self.draining,
-            readings: &self.readings(),
+            readings: &self.sensors.for_operator(self.now, &self.fleet),
             allowances: &setup.allowances,
-            timers: self.timers.clone(),
+            timers: std::mem::take(&mut self.timers),
             past: Past::Known(&self.memory),
             ..Snapshot::of(&self.target)
         };
@@ -127,25 +176,15 @@ impl<'a> Replay<'a> {
         decision
     }
 
-    fn readings(&self) -> Readings {
-        let setup = self.setup;
-        let metrics = setup.metrics.iter().zip(&self.metrics);
-        let metrics =
-            metrics.filter(|(feed, _)| feed.metric.is_read_by_operator() || setup.policy.scale_to_zero.is_some());
-        let metrics = metrics
-            .map(|(feed, total)| (SignalId::Metric(feed.metric.name.clone()), feed.sample(total.value, &self.fleet)));
-        let guardrails = setup
-            .guardrails
-            .iter()
-            .zip(&self.guardrails)
-            .map(|((rail, _), level)| (SignalId::Guardrail(rail.name.clone()), level.value.map(Sample::whole)));
-        metrics.chain(guardrails).map(|(id, sample)| (id, sample.ok_or_else(|| "it has no value".into()))).collect()
-    }
-
-    fn scale(&mut self, to: u32, mut why: Attribution, decision: &Decision) {
-        why.metrics.extend(decision.demand.readings.iter().cloned());
+    fn scale(&mut self, to: u32, mut why: Attribution) {
         let (time, from) = (self.now, self.fleet.replicas());
-        self.report.trail.push(Change { time, from, to, why, target_uid: String::new(), target_generation: 0 });
+        if time >= self.setup.judged_from {
+            // The operator may have skipped readings that asked for the same.
+            let readings = self.sensors.for_operator(time, &self.fleet);
+            let snapshot = Snapshot { readings: &readings, ..Snapshot::of(&self.target) };
+            why.metrics.extend(Demand::read(self.setup.policy, &snapshot, &mut None).readings);
+            self.report.trail.push(Change { time, from, to, why, target_uid: String::new(), target_generation: 0 });
+        }
         self.fleet.scale(to, time);
     }
 }

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use jiff::Timestamp;
 use rust_decimal::Decimal;
+use rust_decimal::prelude::ToPrimitive;
 
-use super::Load;
 use super::fleet::Fleet;
+use super::setup::Load;
 use crate::audit::Change;
 use crate::plan::envelope::Envelope;
 use crate::policy::time::seconds_between;
@@ -14,6 +15,8 @@ use crate::policy::time::seconds_between;
 #[derive(Debug, Default, PartialEq)]
 pub struct Report {
     pub overloads: Vec<Overload>,
+    /// For each load: its demand over time, and the part of that which was above capacity.
+    sums: Vec<[Decimal; 2]>,
     /// The time for which a demand is unknown, and no other is over capacity.
     pub unknown_seconds: u32,
     /// Of all pods that run, starting and draining ones too.
@@ -30,6 +33,8 @@ pub struct Report {
 pub struct Overload {
     pub during: Range<Timestamp>,
     pub worst: Shortfall,
+    /// The replicas that were missing, summed over its seconds.
+    pub severity: Decimal,
 }
 
 #[derive(Debug, PartialEq)]
@@ -59,6 +64,11 @@ impl Report {
         self.overloads.iter().map(Overload::seconds).sum()
     }
 
+    /// Of the load whose share is the largest.
+    pub fn over_capacity_share(&self) -> f64 {
+        self.sums.iter().filter_map(|[all, above]| above.checked_div(*all)?.to_f64()).fold(0.0, f64::max)
+    }
+
     pub fn replica_hours(&self) -> f64 {
         (self.pod_seconds as f64 / 36.0).round() / 100.0
     }
@@ -82,6 +92,15 @@ impl Report {
             self.levels.push((during.start, levels));
         }
 
+        self.sums.resize(demands.size_hint().0, Default::default());
+        for (sums, (load, demand)) in self.sums.iter_mut().zip(demands.clone()) {
+            let demand = demand.unwrap_or_default();
+            let above = demand.saturating_sub(load.per_replica.saturating_mul(fleet.ready.into())).max(Decimal::ZERO);
+            for (sum, amount) in sums.iter_mut().zip([demand, above]) {
+                *sum = sum.saturating_add(amount.saturating_mul(seconds.into()));
+            }
+        }
+        let severity = |worst: &Shortfall| worst.missing.round_dp(6).saturating_mul(seconds.into());
         let shortfalls = demands.clone().filter_map(|(load, demand)| {
             let capacity = load.per_replica.saturating_mul(fleet.ready.into());
             let demand = demand.filter(|demand| *demand > capacity)?;
@@ -90,12 +109,12 @@ impl Report {
         });
         match (shortfalls.max_by_key(|shortfall| shortfall.missing), self.overloads.last_mut()) {
             (Some(worst), Some(last)) if last.during.end == during.start => {
-                last.during.end = during.end;
+                (last.during.end, last.severity) = (during.end, last.severity.saturating_add(severity(&worst)));
                 if worst.missing > last.worst.missing {
                     last.worst = worst;
                 }
             }
-            (Some(worst), _) => self.overloads.push(Overload { during, worst }),
+            (Some(worst), _) => self.overloads.push(Overload { during, severity: severity(&worst), worst }),
             (None, _) if demands.into_iter().any(|(_, demand)| demand.is_none()) => self.unknown_seconds += seconds,
             (None, _) => {}
         }

@@ -1,5 +1,10 @@
+use rust_decimal::Decimal;
+
+use super::replay::replay_every_second;
 use super::report::Report;
+use super::series::Series;
 use super::*;
+use crate::policy::Policy;
 use crate::policy::fixtures::{PLAIN_POD, at, deployment, policy};
 use crate::policy::time::{after, seconds_between};
 
@@ -18,19 +23,23 @@ fn series(stretches: &[(i64, usize)]) -> Series {
 /// Every metric and guardrail reads `traffic`, of which a replica carries 300.
 fn run_with(sections: &str, traffic: &[(i64, usize)], zone_loss: Option<ZoneLoss>) -> Report {
     let (policy, series) = (&policy(sections), &series(traffic));
-    replay(&Setup {
-        policy,
-        target: deployment(1, PLAIN_POD),
-        allowances: BTreeMap::new(),
-        metrics: policy.metrics.iter().map(|metric| Feed { metric, series, request: 300.into() }).collect(),
+    let setup = Setup { zone_loss, ..setup(policy, series) };
+    replay(&setup.estimated(&setup.estimates(1)))
+}
+
+fn setup<'a>(policy: &'a Policy, series: &'a Series) -> Setup<'a> {
+    Setup {
+        metrics: policy
+            .metrics
+            .iter()
+            .map(|metric| Feed { metric, series, estimates: None, request: 300.into() })
+            .collect(),
         guardrails: policy.guardrails.iter().map(|rail| (rail, series)).collect(),
         loads: vec![Load { name: "load", series, per_replica: 300.into() }],
         start: at(START),
         end: series.points().last().unwrap().0,
-        sync_seconds: 15,
-        replicas: None,
-        zone_loss,
-    })
+        ..Setup::of(policy, deployment(1, PLAIN_POD))
+    }
 }
 
 fn run(sections: &str, traffic: &[(i64, usize)]) -> Report {
@@ -45,10 +54,13 @@ fn trail(report: &Report) -> Vec<String> {
 #[test]
 fn a_burst_is_over_capacity_while_pods_start_whoever_reads_the_metric() {
     for metrics in ["", SCRAPED] {
-        let report = run(&format!("{SLOW_START}\n{metrics}"), &[(420, 1), (840, 9)]);
+        let report = run(&format!("{SLOW_START}\n{metrics}"), &[(380, 1), (760, 9)]);
         assert_eq!(report.trail.iter().map(|change| change.to).collect::<Vec<_>>(), [4]);
-        assert!(trail(&report)[0].ends_with("420 per replica, target 210"), "{:?}", trail(&report));
-        assert_eq!((report.over_capacity_seconds(), report.pod_seconds), (45, 2 * 60 + 4 * 540));
+        // The estimator wants a few pages of a gauge before it believes a rise.
+        let delay = seconds_between(at(START), report.trail[0].time) - 60;
+        assert!(if metrics.is_empty() { delay == 0 } else { (1..=10).contains(&delay) }, "{:?}", trail(&report));
+        let expected = (45 + delay, u64::from(2 * (60 + delay) + 4 * (540 - delay)));
+        assert_eq!((report.over_capacity_seconds(), report.pod_seconds), expected);
     }
 }
 
@@ -65,9 +77,9 @@ fn the_way_down_waits_for_the_window_and_pods_drain() {
 
 #[test]
 fn a_gap_holds_the_count_and_then_falls_back() {
-    for metrics in ["", SCRAPED] {
+    for (metrics, expected) in [("", "660 4->9 fallback"), (SCRAPED, "661 4->9 fallback")] {
         let report = run(&format!("fallback: {{afterSeconds: 600, replicas: 9}}\n{metrics}"), &[(840, 1), (GAP, 20)]);
-        assert_eq!(trail(&report), ["660 4->9 fallback"]);
+        assert_eq!(trail(&report), [expected]);
         assert_eq!((report.unknown_seconds, report.over_capacity_seconds()), (1200, 0));
     }
 }
@@ -127,4 +139,39 @@ fn a_lost_zone_is_missing_until_its_pods_are_replaced() {
     let report = run_with(SLOW_START, &[(840, 10)], Some(loss));
     assert_eq!((report.over_capacity_seconds(), report.trail.len()), (345, 0));
     assert_eq!(report.levels.iter().map(|(_, levels)| levels.ready).collect::<Vec<_>>(), [4, 2, 4]);
+}
+
+#[test]
+fn skipping_time_changes_no_result() {
+    let traffic = series(&[(420, 3), (1500, 2), (900, 4), (GAP, 2), (2600, 1), (0, 8), (130, 12), (700, 3)]);
+    let rate = "metrics: [{name: m, scrape: {port: 80, series: s, type: Rate}, target: 200}]";
+    let queried = "metrics: [{name: m, prometheus: {query: q}, target: 200}]";
+    let extras = [
+        "",
+        "schedules: [{name: sale, start: '09:12', end: '09:20', minReplicas: 7}]\nfallback: {afterSeconds: 60, replicas: 9}",
+        "quotas: [{name: db, limit: 8, perReplica: 1, overlap: None}]\ndrain: {requestSeconds: 100}",
+        "guardrails: [{name: slow, prometheus: {query: q}, above: 1000, forSeconds: 30}]",
+        "guardrails: [{name: slow, prometheus: {query: q}, above: 500, hold: Both, maxHoldSeconds: 100}]",
+        "behavior: {scaleUp: {policies: [{type: Pods, value: 1, periodSeconds: 20}]}, scaleDown: {stabilizationWindowSeconds: 70}}",
+    ];
+    for (metrics, extra) in
+        ["", SCRAPED, rate, queried].into_iter().flat_map(|metrics| extras.map(|extra| (metrics, extra)))
+    {
+        let policy = policy(&format!("{SLOW_START}\n{metrics}\n{extra}"));
+        let setup = Setup { lag_seconds: 45, ..setup(&policy, &traffic) };
+        let estimates = setup.estimates(7);
+        let (quick, slow) = (replay(&setup.estimated(&estimates)), replay_every_second(&setup.estimated(&estimates)));
+        assert!(!quick.trail.is_empty());
+        assert_eq!(trail(&quick), trail(&slow), "{metrics} {extra}");
+        assert_eq!(quick, slow, "{metrics} {extra}");
+    }
+}
+
+#[test]
+fn a_scraped_count_has_the_noise_of_its_seed() {
+    let (policy, traffic) = (policy(&format!("{SLOW_START}\n{SCRAPED}")), series(&[(420, 2), (2100, 3)]));
+    let setup = setup(&policy, &traffic);
+    let with = |seed| trail(&replay(&setup.estimated(&setup.estimates(seed))));
+    assert_eq!(with(1), with(1));
+    assert_ne!(with(1), with(2));
 }

@@ -1,14 +1,17 @@
 //! Draws one demand against the capacity that a policy gave it, as SVG.
 
+use std::ops::Range;
+
 use jiff::Timestamp;
 use plotters::prelude::*;
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
 use super::Run;
-use super::thinning::{Step, staircases, thin};
+use super::thinning::{Step, clip, staircases, thin};
 use crate::cli::Outcome;
 use crate::cli::output::printable;
+use crate::cli::replays::html::FONT;
 use crate::sim::Load;
 use crate::sim::report::Levels;
 
@@ -18,7 +21,6 @@ const BUCKETS: i64 = 420;
 const MOST_TICKS: i64 = 8;
 const DAY: i64 = 86_400;
 const TICK_SECONDS: [i64; 12] = [1, 5, 15, 60, 300, 900, 3600, 3 * 3600, 6 * 3600, DAY, 7 * DAY, 56 * DAY];
-const FONT: (&str, u32) = ("sans-serif", 16);
 // These stay apart with the common kinds of colour blindness.
 const DEMAND: RGBColor = RGBColor(30, 30, 30);
 const READY: RGBColor = RGBColor(0, 114, 178);
@@ -30,30 +32,36 @@ fn float(amount: Decimal) -> f64 {
     amount.to_f64().unwrap_or_default()
 }
 
+fn demand(load: &Load, view: &Range<Timestamp>) -> Vec<Step> {
+    clip(load.series.points().iter().map(|(time, value)| (time.as_second(), value.map(float))), view)
+}
+
+fn capacity(run: &Run, load: &Load, view: &Range<Timestamp>, count: fn(&Levels) -> u32) -> Vec<Step> {
+    let amount = |levels| Some(f64::from(count(levels)) * float(load.per_replica));
+    clip(run.report.levels.iter().map(|(time, levels)| (time.as_second(), amount(levels))), view)
+}
+
 /// The top of the axis, which policies that are compared share. A distant ceiling must not flatten the rest.
-pub fn top(runs: &[Run], name: &str) -> f64 {
+pub fn top(runs: &[Run], name: &str, view: &Range<Timestamp>) -> f64 {
+    let highest = |steps: Vec<Step>| steps.iter().filter_map(|step| step.1).fold(0.0, f64::max);
     let (mut busiest, mut ceiling) = (0.0_f64, 0.0_f64);
     for (run, load) in runs.iter().filter_map(|run| Some((run, run.setup.loads.iter().find(|load| load.name == name)?)))
     {
-        let demand = load.series.points().iter().filter_map(|(_, value)| *value).max().unwrap_or_default();
-        let highest = run.report.levels.iter().map(|(_, levels)| levels.ceiling).max().unwrap_or_default();
-        let each = float(load.per_replica);
-        busiest = busiest.max(float(demand)).max(each * f64::from(run.report.peak_replicas.max(1)));
-        ceiling = ceiling.max(each * f64::from(highest));
+        let ready = highest(capacity(run, load, view, |levels| levels.ready.max(1)));
+        busiest = busiest.max(highest(demand(load, view))).max(ready);
+        ceiling = ceiling.max(highest(capacity(run, load, view, |levels| levels.ceiling)));
     }
     1.1 * if ceiling > 2.5 * busiest { busiest } else { busiest.max(ceiling) }
 }
 
-pub fn svg(run: &Run, load: &Load, top: f64) -> Outcome<String> {
-    let (start, end) = (run.setup.start.as_second(), run.setup.end.as_second());
+pub fn svg(run: &Run, load: &Load, view: &Range<Timestamp>, top: f64) -> Outcome<String> {
+    let (start, end) = (view.start.as_second(), view.end.as_second());
     let width = ((end - start) / BUCKETS).max(1);
-    let capacity = |count: fn(&Levels) -> u32| -> Vec<Step> {
-        let amount = |levels| Some(f64::from(count(levels)) * float(load.per_replica)).filter(|amount| *amount <= top);
-        run.report.levels.iter().map(|(time, levels)| (time.as_second(), amount(levels))).collect()
+    let capacity = |count| -> Vec<Step> {
+        let steps = capacity(run, load, view, count).into_iter();
+        steps.map(|(second, amount)| (second, amount.filter(|amount| *amount <= top))).collect()
     };
     let ceiling = capacity(|levels| levels.ceiling);
-    let demand =
-        load.series.points().iter().map(|(time, value)| (time.as_second().clamp(start, end), value.map(float)));
     let overloads = run.report.overloads.iter().map(|overload| &overload.during);
     let overloads =
         overloads.flat_map(|during| [(during.start.as_second(), Some(top)), (during.end.as_second(), None)]);
@@ -63,7 +71,7 @@ pub fn svg(run: &Run, load: &Load, top: f64) -> Outcome<String> {
         (ceiling_name, CEILING.stroke_width(5), ceiling),
         ("floor", FLOOR.stroke_width(5), capacity(|levels| levels.floor)),
         ("ready capacity", READY.stroke_width(2), capacity(|levels| levels.ready)),
-        ("demand", DEMAND.stroke_width(1), demand.collect()),
+        ("demand", DEMAND.stroke_width(1), demand(load, view)),
     ];
 
     let mut text = String::new();
@@ -73,13 +81,18 @@ pub fn svg(run: &Run, load: &Load, top: f64) -> Outcome<String> {
         let (legend, area) = root.split_vertically(LEGEND_HEIGHT);
         let (ticks, format) = ticks(start, end);
         let mut builder = ChartBuilder::on(&area);
-        builder.margin_right(40).margin_top(6).x_label_area_size(48).y_label_area_size(76);
-        let mut chart = builder.build_cartesian_2d((start..end).with_key_points(ticks), 0.0..top)?;
+        builder.margin_top(6).x_label_area_size(48).y_label_area_size(76).right_y_label_area_size(64);
+        let chart = builder.build_cartesian_2d((start..end).with_key_points(ticks), 0.0..top)?;
+        let mut chart = chart.set_secondary_coord(start..end, 0.0..top / float(load.per_replica));
         let time = |second: &i64| Timestamp::from_second(*second).unwrap_or_default().strftime(format).to_string();
         let mut mesh = chart.configure_mesh();
         mesh.label_style(FONT).max_light_lines(0).bold_line_style(BLACK.mix(0.08)).y_labels(8);
         mesh.x_label_formatter(&time).y_label_formatter(&short).x_desc("UTC").y_desc(printable(load.name)).draw()?;
-        for corners in staircases(&thin(&overloads.collect::<Vec<_>>(), width), end) {
+        let whole =
+            |replicas: &f64| if (replicas - replicas.round()).abs() < 1e-6 { short(replicas) } else { String::new() };
+        let mut axis = chart.configure_secondary_axes();
+        axis.label_style(FONT).axis_desc_style(FONT).y_labels(8).y_label_formatter(&whole).y_desc("replicas").draw()?;
+        for corners in staircases(&thin(&clip(overloads, view), width), end) {
             // A moment would otherwise be less than a pixel wide.
             if let [(from, _), .., (to, _)] = corners[..] {
                 chart.draw_series([Rectangle::new([(from - width, 0.0), (to + width, top)], OVERLOAD.filled())])?;

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use jiff::SignedDuration;
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 use serde_json::{Value, json};
 
 use super::Run;
 use crate::audit::Change;
+use crate::cli::durations::span;
 use crate::cli::output::{printable, table};
+use crate::cli::replays::percent;
 use crate::policy::amount::display;
 use crate::policy::quota::{Quota, Supply};
 use crate::policy::time::seconds_between;
@@ -23,10 +24,6 @@ pub struct Listing {
     pub header: [&'static str; 3],
     pub rows: Vec<Vec<String>>,
     pub omitted: usize,
-}
-
-pub fn span(seconds: u32) -> String {
-    format!("{:#}", SignedDuration::from_secs(seconds.into()))
 }
 
 pub fn heading(runs: &[Run]) -> String {
@@ -48,6 +45,7 @@ pub fn figures(runs: &[Run]) -> Vec<Vec<String>> {
     };
     let mut rows: Vec<Vec<String>> = vec![
         row("Time over capacity", &|run| span(run.report.over_capacity_seconds())),
+        row("Demand above capacity", &|run| percent(run.report.over_capacity_share())),
         row("Time with unknown demand", &|run| span(run.report.unknown_seconds)),
         row("Replica-hours", &|run| run.report.replica_hours().to_string()),
         row("Peak replicas", &|run| run.report.peak_replicas.to_string()),
@@ -133,7 +131,7 @@ fn run_json(run: &Run) -> Value {
         let (peak, available) = quota_use(run, quota);
         json!({"name": quota.name, "peakUse": peak.to_f64(), "available": available.and_then(|all| all.to_f64())})
     });
-    let overloads = report.overloads.iter().map(|Overload { during, worst }| {
+    let overloads = report.overloads.iter().map(|Overload { during, worst, .. }| {
         json!({
             "from": during.start, "until": during.end,
             "dimension": worst.dimension, "demand": worst.demand.to_f64(), "capacity": worst.capacity.to_f64(),
@@ -148,6 +146,7 @@ fn run_json(run: &Run) -> Value {
     json!({
         "name": run.setup.policy.name,
         "overCapacitySeconds": report.over_capacity_seconds(),
+        "overCapacityShare": report.over_capacity_share(),
         "unknownSeconds": report.unknown_seconds,
         "replicaHours": report.replica_hours(),
         "peakReplicas": report.peak_replicas,

@@ -1,7 +1,23 @@
 //! Turns a long series into few enough lines to draw, without losing a peak, a dip or a gap.
 
+use std::ops::Range;
+
+use jiff::Timestamp;
+
 /// A second, and the value from then on. None is a gap.
 pub type Step = (i64, Option<f64>);
+
+/// The steps that lie in `view`, after the one that is in force at its start.
+pub fn clip(steps: impl Iterator<Item = Step>, view: &Range<Timestamp>) -> Vec<Step> {
+    let (start, mut kept) = (view.start.as_second(), Vec::new());
+    for (second, value) in steps.take_while(|step| step.0 < view.end.as_second()) {
+        if second <= start {
+            kept.clear();
+        }
+        kept.push((second.max(start), value));
+    }
+    kept
+}
 
 /// Of the steps in each `width` seconds: the lowest, the highest, the first gap and the last.
 pub fn thin(steps: &[Step], width: i64) -> Vec<Step> {

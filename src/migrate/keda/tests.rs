@@ -1,5 +1,3 @@
-use std::collections::BTreeMap;
-
 use proptest::prelude::*;
 use rust_decimal::Decimal;
 use serde_json::{Value, json};
@@ -51,22 +49,16 @@ fn count(policy: &Policy, first: u32, totals: &[Option<u32>], time: &str) -> u32
     let series: Vec<_> = totals.iter().map(steady).collect();
     let request = |metric: &crate::policy::metric::Metric| if metric.name == "cpu" { 100.into() } else { Decimal::ONE };
     let report = replay(&Setup {
-        policy,
-        target: deployment(first, PLAIN_POD),
-        allowances: BTreeMap::new(),
         metrics: policy
             .metrics
             .iter()
             .zip(&series)
-            .map(|(metric, series)| Feed { metric, series, request: request(metric) })
+            .map(|(metric, series)| Feed { metric, series, estimates: None, request: request(metric) })
             .collect(),
-        guardrails: Vec::new(),
-        loads: Vec::new(),
         start,
         end: at(time),
-        sync_seconds: 15,
         replicas: Some(first),
-        zone_loss: None,
+        ..Setup::of(policy, deployment(first, PLAIN_POD))
     });
     report.trail.last().map_or(first, |change| change.to)
 }

@@ -1,0 +1,138 @@
+//! All that one replay is given.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use rust_decimal::Decimal;
+
+use super::estimates::Estimates;
+use super::series::Series;
+use crate::api::workload::Workload;
+use crate::plan::shares::Allowance;
+use crate::policy::Policy;
+use crate::policy::amount::percent_of;
+use crate::policy::guardrail::Guardrail;
+use crate::policy::metric::{Metric, Target};
+use crate::policy::probe::Probe;
+
+#[derive(Clone)]
+pub struct Setup<'a> {
+    pub policy: &'a Policy,
+    pub target: Workload,
+    pub allowances: BTreeMap<String, Allowance>,
+    /// One for each of the policy's metrics.
+    pub metrics: Vec<Feed<'a>>,
+    pub guardrails: Vec<(&'a Guardrail, &'a Series)>,
+    pub loads: Vec<Load<'a>>,
+    pub start: Timestamp,
+    /// What comes before this is only a run-up, and is not in the report.
+    pub judged_from: Timestamp,
+    pub end: Timestamp,
+    pub startup_seconds: u32,
+    pub sync_seconds: u32,
+    /// How old a value is that comes through Prometheus or a metrics API.
+    pub lag_seconds: u32,
+    /// The HPA has no `behavior`, and so runs the older algorithm.
+    pub has_older_hpa: bool,
+    /// None starts with what the first values need.
+    pub replicas: Option<u32>,
+    pub zone_loss: Option<ZoneLoss>,
+}
+
+/// A metric and its totals.
+#[derive(Clone, Copy)]
+pub struct Feed<'a> {
+    pub metric: &'a Metric,
+    pub series: &'a Series,
+    /// For one that is scraped.
+    pub estimates: Option<&'a Estimates<'a>>,
+    /// What a utilization is a percentage of. It is 1 for any other target.
+    pub request: Decimal,
+}
+
+/// A demand that the gateway has to carry.
+#[derive(Clone, Copy)]
+pub struct Load<'a> {
+    pub name: &'a str,
+    pub series: &'a Series,
+    pub per_replica: Decimal,
+}
+
+#[derive(Clone, Copy)]
+pub struct ZoneLoss {
+    pub time: Timestamp,
+    pub zones: u32,
+    pub replace_after_seconds: u32,
+}
+
+impl Feed<'_> {
+    pub fn target_per_replica(&self) -> Decimal {
+        match self.metric.target {
+            Target::PerReplica(target) => target,
+            Target::Utilization(percent) => percent_of(self.request, percent),
+        }
+    }
+}
+
+impl<'a> Setup<'a> {
+    /// With no traffic yet, over no time, and with no lag.
+    pub fn of(policy: &'a Policy, target: Workload) -> Self {
+        Self {
+            policy,
+            target,
+            allowances: BTreeMap::new(),
+            metrics: Vec::new(),
+            guardrails: Vec::new(),
+            loads: Vec::new(),
+            start: Timestamp::UNIX_EPOCH,
+            judged_from: Timestamp::MIN,
+            end: Timestamp::UNIX_EPOCH,
+            startup_seconds: policy.capacity.startup_seconds,
+            sync_seconds: 15,
+            lag_seconds: 0,
+            has_older_hpa: false,
+            replicas: None,
+            zone_loss: None,
+        }
+    }
+
+    /// For another policy whose metrics, if it has any, read the same traffic in the same order.
+    pub fn with<'b>(&self, policy: &'b Policy) -> Setup<'b>
+    where
+        'a: 'b,
+    {
+        let feed = |(feed, metric): (&Feed<'a>, &'b Metric)| Feed {
+            metric,
+            series: feed.series,
+            estimates: feed.estimates.filter(|_| metric.scrape().is_some()),
+            request: feed.request,
+        };
+        let metrics = self.metrics.iter().zip(&policy.metrics).map(feed).collect();
+        let guardrails = self.guardrails.iter().copied().filter(|(rail, _)| policy.guardrails.contains(rail)).collect();
+        Setup { policy, metrics, guardrails, ..self.clone() }
+    }
+
+    /// One for each metric that is scraped.
+    pub fn estimates(&self, seed: u64) -> Vec<Option<Estimates<'a>>> {
+        self.metrics.iter().map(|feed| Some(Estimates::new(feed.metric.scrape()?, feed.series, seed))).collect()
+    }
+
+    /// With what `estimates` gave. Until then, a scraped metric is read like any other.
+    pub fn estimated<'b>(&self, estimates: &'b [Option<Estimates<'b>>]) -> Setup<'b>
+    where
+        'a: 'b,
+    {
+        let feed = |(feed, estimates): (&Feed<'a>, &'b Option<_>)| Feed { estimates: estimates.as_ref(), ..*feed };
+        Setup { metrics: self.metrics.iter().zip(estimates).map(feed).collect(), ..self.clone() }
+    }
+
+    pub fn lag_of(&self, rail: &Guardrail) -> u32 {
+        if matches!(rail.probe, Probe::Scrape(_)) { 0 } else { self.lag_seconds }
+    }
+
+    /// A removed pod runs on for this long. A quota has to bear the slowest drain.
+    pub fn drain_seconds(&self) -> u32 {
+        let drain = self.policy.drain.map(|drain| drain.deregistration_seconds.saturating_add(drain.request_seconds));
+        drain.unwrap_or_default().max(self.target.grace_seconds())
+    }
+}
