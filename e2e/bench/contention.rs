@@ -39,7 +39,7 @@ fn one_edit_in_a_quota_of_many_members() {
     });
     create_all(&s, Kind::DownstreamQuota, [quota].into_iter());
     create_policies(&s, 0..MEMBERS, "quotas: [{name: db, shared: db, perReplica: 1}]");
-    create_policies(&s, MEMBERS..MEMBERS + 1, "{}");
+    create_policies(&s, MEMBERS..MEMBERS + 1, "");
     let (operator, outsider) = (start(&s), format!("g{MEMBERS}"));
     wait_for_rest(&operator);
 
