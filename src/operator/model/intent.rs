@@ -57,7 +57,7 @@ pub fn key(resource: &str, member: usize) -> Key {
 
 impl Intent {
     /// Whether the quota admits every policy.
-    pub fn admits_all(&self) -> bool {
+    fn admits_all(&self) -> bool {
         self.has_quota && self.members.iter().all(|member| member.is_listed || !member.has_policy)
     }
 

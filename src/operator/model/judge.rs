@@ -48,8 +48,8 @@ impl Judge {
     }
 
     pub fn note_rest(&mut self) {
-        // A policy that the quota refuses stays at an earlier spec.
-        if self.intents.last().is_some_and(Intent::admits_all) {
+        // A policy that the quota refuses stays at an earlier spec, and one that does not fit at an earlier cost.
+        if self.intents.last().is_some_and(Intent::decides_shares) {
             self.intents.drain(..self.intents.len() - 1);
         }
     }

@@ -65,6 +65,12 @@ fn faults_change_no_outcome_and_break_no_promise() {
     assert_seeds_pass(0..12);
 }
 
+/// The quota is deleted, the operator restarts, and a member's target goes as the quota comes back.
+#[test]
+fn pods_count_that_left_before_the_quota_was_there() {
+    assert_seeds_pass(134..135);
+}
+
 #[test]
 #[ignore = "the long form of faults_change_no_outcome_and_break_no_promise"]
 fn long_faults_change_no_outcome_and_break_no_promise() {

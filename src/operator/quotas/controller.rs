@@ -173,19 +173,10 @@ impl Quotas {
     /// Every claim, and one for each holder whose pods have outlasted theirs. Or else what is awaited.
     fn count(&self, name: &str, book: &mut Book) -> Result<Claims, String> {
         let (mut claims, mut earlier) = (Claims::new(), std::mem::take(&mut book.holders));
-        for (member, Posting { claim, group, selector }) in &book.postings {
+        for (member, posting @ Posting { claim, group, .. }) in &book.postings {
             let fitted = earlier.remove(group).and_then(|holder| Some((holder.cost, holder.fitted_minimum?)));
             let (cost, fitted_minimum) = fitted.map_or((claim.cost, None), |(cost, least)| (cost, Some(least)));
-            let namespace = Some(namespace_of(group)).filter(|there| *there != namespace_of(member)).map(Into::into);
-            let holder = Holder {
-                member: member.clone(),
-                namespace,
-                selector: selector.clone(),
-                cost,
-                fitted_minimum,
-                left: None,
-            };
-            book.holders.insert(group.clone(), holder);
+            book.holders.insert(group.clone(), Holder { cost, fitted_minimum, ..posting.holder(member) });
             claims.insert(member.clone(), Claim { fitted, ..*claim });
         }
         let (mut readers, mut awaited) = (std::mem::take(&mut book.readers), None);

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::admission::Refusal;
-use super::holders::Holders;
+use super::holders::{Holder, Holders};
 use crate::api::meta::Meta;
 use crate::api::selector::PodSelector;
+use crate::operator::cache::store::namespace_of;
 use crate::operator::context::PodReader;
 use crate::operator::queue::turn::Key;
 use crate::plan::shares::{Claim, Claims, Grant};
@@ -22,6 +23,14 @@ pub struct Posting {
     /// Its target's pods: their group, and their selector.
     pub group: String,
     pub selector: PodSelector,
+}
+
+impl Posting {
+    pub fn holder(&self, member: &str) -> Holder {
+        let namespace = Some(namespace_of(&self.group)).filter(|there| *there != namespace_of(member)).map(Into::into);
+        let (member, selector) = (member.into(), self.selector.clone());
+        Holder { member, namespace, selector, cost: self.claim.cost, fitted_minimum: None, left: None }
+    }
 }
 
 /// One quota's, whether or not it exists.
@@ -67,7 +76,10 @@ impl Ledger {
         let mut changed = self.roll.waiting.remove(member).unwrap_or_default();
         for quota in before.into_iter().filter(|quota| !postings.contains_key(quota)) {
             if let Some(book) = self.books.get_mut(&quota) {
-                book.postings.remove(member);
+                // While there is no quota nothing is counted, so its pods may not be booked yet.
+                if let Some(posting) = book.postings.remove(member) {
+                    book.holders.entry(posting.group.clone()).or_insert_with(|| posting.holder(member));
+                }
                 book.unseen.remove(member);
                 book.grants.remove(member);
             }
