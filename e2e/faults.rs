@@ -206,8 +206,11 @@ fn the_hpa_controller_gets_time_to_see_a_new_floor_before_the_count_rises() {
     let proxy = Proxy::start(&s.cluster);
     let _operator = launch(&s, &proxy, &[]);
     s.set_policy("bounds: {minReplicas: 2, maxReplicas: 9}");
+    // The controller waits for its metric, and so cannot get there first.
+    let requests = s.intercept_metric("queue");
+    let _held = requests.recv_timeout(Duration::from_secs(90)).expect("a sync of the HPA");
     s.set_policy("bounds: {minReplicas: 5, maxReplicas: 9}");
-    s.wait_trail(5);
+    s.wait_replicas("web", 5);
 
     let writes = proxy.writes();
     let scale = writes.iter().position(|call| call.path.ends_with("/scale")).unwrap();

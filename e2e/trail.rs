@@ -321,5 +321,6 @@ fn records_that_cannot_be_read_at_a_restart_do_not_stop_scaling() {
 
     s.wait_replicas("web", 4);
     proxy.set_rule(|_| None);
-    assert_eq!(s.wait_trail(4), ["2->4 Bounds/minReplicas"]);
+    // The HPA may get there first, and the cause is then inferred.
+    assert_eq!(s.wait_trail(4).join(", ").trim_end_matches(" Inferred"), "2->4 Bounds/minReplicas");
 }

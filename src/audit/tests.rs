@@ -74,6 +74,14 @@ fn a_lost_decision_is_waited_for_and_then_marked() {
 }
 
 #[test]
+fn a_floor_that_the_hpa_reaches_first_is_still_the_cause() {
+    let mut trail = Trail::default();
+    trail.intend(5, Attribution::new(ReasonKind::Schedule.named("sale"), Evidence::Observed));
+    [target(1, 3, 3, "helm"), target(2, 3, 5, HPA)].into_iter().for_each(|seen| trail.observe(seen, second(0)));
+    assert_eq!(trail.settled(second(3)).iter().map(Change::message).collect::<Vec<_>>(), ["schedule sale (inferred)"]);
+}
+
+#[test]
 fn the_hpa_is_known_by_its_decision_whatever_its_name() {
     let decision = hpa((1, 2), ["1", "1"], "a", "SucceededRescale", "");
     assert_eq!(

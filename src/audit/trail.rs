@@ -193,10 +193,15 @@ impl Trail {
                 let intended = self.intent.take().filter(|(count, _)| *count == to).map(|(_, why)| *why);
                 intended.or(jump).unwrap_or_else(|| Attribution::unseen(": written by gatescale before a restart"))
             }
-            Some(writer) if writer.name == HPA_MANAGER && writer.through_scale => jump.unwrap_or_else(|| Attribution {
-                remark: ", but the HPA's decision was not seen".into(),
-                ..Attribution::new(ReasonKind::Metric.unnamed(), Evidence::Inferred)
-            }),
+            Some(writer) if writer.name == HPA_MANAGER && writer.through_scale => {
+                // It may reach a new floor before we do.
+                let intended = self.intent.take_if(|(count, _)| *count == to);
+                let intended = intended.map(|(_, why)| Attribution { evidence: Evidence::Inferred, ..*why });
+                jump.or(intended).unwrap_or_else(|| Attribution {
+                    remark: ", but the HPA's decision was not seen".into(),
+                    ..Attribution::new(ReasonKind::Metric.unnamed(), Evidence::Inferred)
+                })
+            }
             _ => {
                 Attribution::new(Reason { kind: ReasonKind::External, name: writer.map(|w| w.name.clone()) }, evidence)
             }
