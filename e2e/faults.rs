@@ -145,14 +145,12 @@ fn assert_survives(
 #[test]
 fn refusals_time_outs_and_lost_replies_change_nothing() {
     let faults = [Fault::Refuse(409), Fault::LoseReply, Fault::Refuse(429), Fault::LoseReply, Fault::Refuse(500)];
-    let (mut random, mut turns, mut slow) =
-        (Seeded(3), faults.into_iter().cycle(), vec![Fault::Hang, Fault::HangAfter]);
-    let rule = move |call: &Call| match random.below(6) {
-        0 | 1 if call.is_write => turns.next(),
-        2 if call.is_write => slow.pop(),
-        _ => None,
-    };
-    assert_survives(&Cluster::shared(), rule, &[&faults[..], &[Fault::Hang, Fault::HangAfter]].concat(), || ());
+    let all = [&[Fault::Hang, Fault::HangAfter][..], &faults].concat();
+    // Every second write meets the next fault until all have been met, and then one in three by chance.
+    let mut first = all.clone().into_iter().rev().flat_map(|fault| [None, Some(fault)]);
+    let (mut random, mut turns) = (Seeded(3), faults.into_iter().cycle());
+    let mut next = move || first.next().unwrap_or_else(|| turns.next().filter(|_| random.below(3) == 0));
+    assert_survives(&Cluster::shared(), move |call| call.is_write.then(&mut next)?, &all, || ());
 }
 
 #[test]

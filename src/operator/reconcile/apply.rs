@@ -31,6 +31,9 @@ pub async fn apply(pass: &mut Pass<'_>, seen: &Seen, plan: Option<&mut Plan>) ->
     {
         return Ok(vec![error]);
     }
+    if let Err(error) = store_origin(pass, &subject.target, plan).await {
+        return Ok(vec![error]);
+    }
     let (target, earlier) = (&subject.target, pass.state.target.scaling.take());
     let (live_minimum, live_maximum) =
         seen.view.hpa().map_or((u32::MAX, u32::MAX), |hpa| (hpa.spec.min_replicas, hpa.spec.max_replicas));
@@ -85,20 +88,22 @@ pub async fn apply(pass: &mut Pass<'_>, seen: &Seen, plan: Option<&mut Plan>) ->
     if under_way.is_some() && failures.is_empty() { Err(Pause::Waiting) } else { Ok(failures) }
 }
 
+/// Where the chain starts is stored before the first change, which the HPA may make as soon as it is written, or a crash
+/// would lose that change. If that fails, the gateway's capacity matters more than its record.
+async fn store_origin(pass: &mut Pass<'_>, target: &Workload, plan: &Plan) -> Reply<()> {
+    let is_stored = pass.object.status.stored.trail.as_ref().is_some_and(|end| end.target_uid == target.meta.uid);
+    let is_cut = plan.in_force && target.replicas > plan.envelope.ceiling.replicas;
+    if is_stored || !(is_cut || plan.writes.iter().any(|write| matches!(write, Write::Scale { .. }))) {
+        return Ok(());
+    }
+    pass.save_status().await.or_else(|error| if error.retry_after.is_zero() { Ok(()) } else { Err(error) })
+}
+
 async fn scale(pass: &mut Pass<'_>, target: &Workload, from: u32, to: u32, awaits_hpa: bool) -> Reply<()> {
     if awaits_hpa {
         let at = pass.now().checked_add(HPA_CACHE_LAG).map_err(RequestError::other)?;
         pass.state.target.scaling = Some(Scaling::Due { from, to, at });
         return Ok(());
-    }
-    // Where the chain starts is stored before the first change, or a crash would lose that change. If that fails, the
-    // gateway's capacity matters more than its record.
-    let stored = pass.object.status.stored.trail.as_ref();
-    if stored.is_none_or(|cursor| cursor.target_uid != target.meta.uid)
-        && let Err(error) = pass.save_status().await
-        && !error.retry_after.is_zero()
-    {
-        return Err(error);
     }
     let version = writes::scale(pass.context, target, from, to).await?;
     pass.state.target.scaling = Some(Scaling::Written { version, until: after(pass.now(), WATCH_PATIENCE_SECONDS) });
