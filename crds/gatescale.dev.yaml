@@ -474,6 +474,20 @@ spec:
                           minimum: 0
                           type: integer
                       type: object
+                    shedStepSeconds:
+                      description: "How long each of the four steps back lasts. Allow for the limits to reach the gateway, and for the signal to show their effect. Default: 4 times forSeconds, and at least 120."
+                      format: int32
+                      maximum: 86400
+                      minimum: 1
+                      type: integer
+                    shedToPercent:
+                      description: >-
+                        While it holds, cut the rate and the concurrency that loadShedding publishes to
+                        this share of the capacity.
+                      format: int32
+                      maximum: 99
+                      minimum: 1
+                      type: integer
                   required:
                   - name
                   type: object
@@ -866,7 +880,7 @@ spec:
                 maxItems: 16
                 type: array
               scaleToZero:
-                description: "Go to 0 replicas when idle. Requests that arrive then are lost. Needs bounds.minReplicas: 0."
+                description: "Go to 0 replicas when idle. Without holdConnections, requests that arrive then are lost. Needs bounds.minReplicas: 0."
                 properties:
                   activationReplicas:
                     description: "The count to wake to. Default: awakeReplicas."
@@ -880,6 +894,31 @@ spec:
                     maximum: 100000
                     minimum: 1
                     type: integer
+                  holdConnections:
+                    description: >-
+                      Have the holders take a Service's connections while there is no Ready pod. One
+                      that waits wakes the gateway.
+                    properties:
+                      maxConnections:
+                        description: "How many connections may wait at each holder. More are closed. Default: 10000."
+                        format: int32
+                        maximum: 100000
+                        minimum: 1
+                        type: integer
+                      maxSeconds:
+                        description: "A connection that has waited this long is closed. Default: 60."
+                        format: int32
+                        maximum: 3600
+                        minimum: 1
+                        type: integer
+                      service:
+                        description: A Service in the policy's namespace that selects the target's pods.
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - service
+                    type: object
                   idleSeconds:
                     description: "How long demand must be known to be zero. Default: 600."
                     format: int32
@@ -1174,6 +1213,13 @@ spec:
                 format: int32
                 minimum: 0
                 type: integer
+              notes:
+                description: >-
+                  The last 10 things that did not change the count, newest first. ScalingNotes
+                  hold all of them.
+                items:
+                  type: string
+                type: array
               observedGeneration:
                 description: >-
                   The generation of the spec that this status answers. -1 until the operator has
@@ -1240,8 +1286,36 @@ spec:
                       - message
                       type: object
                     type: array
+                  shedding:
+                    description: The guardrails that have cut the published limits.
+                    items:
+                      properties:
+                        fix:
+                          description: What to do about it.
+                          type: string
+                        message:
+                          description: What is wrong, for people.
+                          type: string
+                      required:
+                      - fix
+                      - message
+                      type: object
+                    type: array
                   stall:
                     description: What stalls the policy.
+                    properties:
+                      fix:
+                        description: What to do about it.
+                        type: string
+                      message:
+                        description: What is wrong, for people.
+                        type: string
+                    required:
+                    - fix
+                    - message
+                    type: object
+                  unheld:
+                    description: Why connections cannot be held, which keeps the target above zero.
                     properties:
                       fix:
                         description: What to do about it.
@@ -1316,6 +1390,66 @@ spec:
                       type: integer
                     description: The last ceiling that each DownstreamQuota granted.
                     type: object
+                  holding:
+                    description: >-
+                      What the holders do for this policy. It stays for as long as a slice of ours
+                      may.
+                    properties:
+                      maxConnections:
+                        description: How many may wait at one holder.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      maxSeconds:
+                        description: How long a connection may wait.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      perSecond:
+                        description: How many one holder joins in a second, for each Ready pod.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      ports:
+                        description: One for each TCP port of the Service.
+                        items:
+                          properties:
+                            holderPort:
+                              description: Where the holders listen for it.
+                              format: int32
+                              minimum: 0
+                              type: integer
+                            name:
+                              description: Its name in the Service.
+                              type: string
+                            targetPort:
+                              description: The number or the name of the pods' port.
+                              type: string
+                          required:
+                          - holderPort
+                          - name
+                          - targetPort
+                          type: object
+                        type: array
+                      selector:
+                        description: The pods that both it and the target select.
+                        type: string
+                      service:
+                        description: The Service whose connections are held.
+                        type: string
+                    required:
+                    - maxConnections
+                    - maxSeconds
+                    - perSecond
+                    - ports
+                    - selector
+                    - service
+                    type: object
+                  notes:
+                    description: How many ScalingNotes were written.
+                    format: int32
+                    minimum: 0
+                    type: integer
                   owner:
                     description: What is known of the target's owner.
                     properties:
@@ -1340,11 +1474,59 @@ spec:
                         minimum: 0
                         type: integer
                     type: object
+                  shedding:
+                    additionalProperties:
+                      properties:
+                        failedStep:
+                          description: The step that last brought the breach back, or 0.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        setbacks:
+                          description: How often in a row a step has done so.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        since:
+                          description: When that step began.
+                          type: string
+                        step:
+                          description: How many steps the limits have come back.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                      type: object
+                    description: How far each guardrail has cut the published limits.
+                    type: object
                   spec:
                     description: >-
                       The last valid spec, as JSON. It stays in force while the current one is
                       invalid.
                     type: string
+                  spells:
+                    description: What ScalingNotes have seen begin, and not end.
+                    items:
+                      description: Something that has begun, and not yet ended.
+                      properties:
+                        name:
+                          description: Which one, where there can be several.
+                          type: string
+                        since:
+                          description: When it began.
+                          type: string
+                        state:
+                          description: A new note is written when this changes.
+                          type: string
+                        type:
+                          description: What it is about.
+                          enum:
+                          - Shedding
+                          type: string
+                      required:
+                      - since
+                      - type
+                      type: object
+                    type: array
                   trail:
                     description: Where the chain of ScalingRecords ends.
                     properties:
@@ -1772,3 +1954,112 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: scalingnotes.gatescale.dev
+spec:
+  group: gatescale.dev
+  names:
+    kind: ScalingNote
+    plural: scalingnotes
+    shortNames:
+    - gsn
+    singular: scalingnote
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.time
+      name: Time
+      type: string
+    - jsonPath: .spec.type
+      name: Type
+      type: string
+    - jsonPath: .spec.phase
+      name: Phase
+      type: string
+    - jsonPath: .spec.message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Something in a gateway's trail that is not a change of its replica count. Notes
+          outlive their policy.
+        properties:
+          spec:
+            description: Something that began, changed or ended. It cannot be edited.
+            properties:
+              message:
+                description: The same facts in one line, for people.
+                type: string
+              name:
+                description: Which one, where there can be several.
+                type: string
+              phase:
+                description: Whether that began, changed or ended.
+                enum:
+                - Began
+                - Changed
+                - Ended
+                type: string
+              policy:
+                description: The policy that was in force.
+                properties:
+                  changedBy:
+                    description: The field manager that last changed that spec, where it can be known.
+                    type: string
+                  generation:
+                    description: The generation of its spec.
+                    format: int64
+                    type: integer
+                  name:
+                    description: The policy's name.
+                    type: string
+                  revision:
+                    description: Its annotation gatescale.dev/revision.
+                    type: string
+                required:
+                - generation
+                - name
+                type: object
+              replicas:
+                description: The target's count at the time.
+                format: int32
+                minimum: 0
+                type: integer
+              seconds:
+                description: "For one that ended: how long it lasted."
+                format: int32
+                minimum: 0
+                type: integer
+              time:
+                description: When the operator saw it.
+                type: string
+              type:
+                description: What it is about.
+                enum:
+                - Shedding
+                type: string
+              value:
+                description: Its figure, if it has one.
+                type: string
+            required:
+            - message
+            - phase
+            - policy
+            - replicas
+            - time
+            - type
+            type: object
+            x-kubernetes-validations:
+            - message: a ScalingNote cannot be changed
+              rule: self == oldSelf
+        required:
+        - spec
+        title: ScalingNote
+        type: object
+    served: true
+    storage: true

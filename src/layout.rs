@@ -8,7 +8,7 @@ use regex_lite::Regex;
 
 /// Lowest first.
 const PURE: [&str; 9] = ["api", "policy", "load", "plan", "audit", "sim", "tune", "migrate", "formats"];
-const IMPURE: [&str; 3] = ["signals", "operator", "cli"];
+const IMPURE: [&str; 4] = ["signals", "operator", "holder", "cli"];
 const SIGNS_OF_IO: [&str; 8] =
     ["std::fs", "std::io", "std::env", "std::net::Tcp", "tokio", "walkdir", "::now", "kube::Client"];
 

@@ -27,6 +27,8 @@ mod signals;
 
 mod operator;
 
+mod holder;
+
 mod cli;
 
 #[cfg(test)]

@@ -37,6 +37,7 @@ metrics:
     - {dimension: connections, type: Gauge, name: traefik_open_connections, labels: *users}
 limits:
   file: limits.yaml
+  reloads: true
   template: |
     # For Traefik's file provider. Name $name-limits as a router's middleware and as its service's serversTransport.
     # Each router counts on its own.

@@ -6,6 +6,10 @@ use super::decode;
 use super::meta::Meta;
 use super::small_map::SmallMap;
 
+/// On limits that a guardrail has cut: the data with the full ones, as JSON. The ConfigMap outlives its policy, and the
+/// cut must not.
+pub const FULL_LIMITS_ANNOTATION: &str = "gatescale.dev/full-limits";
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ConfigMap {
     pub meta: Meta,
@@ -13,6 +17,11 @@ pub struct ConfigMap {
 }
 
 impl ConfigMap {
+    /// Its data with the full limits, while they are cut.
+    pub fn full_limits(&self) -> Option<SmallMap<String>> {
+        serde_json::from_str(self.meta.annotation(FULL_LIMITS_ANNOTATION)?).ok()
+    }
+
     pub fn read(object: &DynamicObject) -> Self {
         Self {
             meta: Meta::read_child(&object.metadata, &[]),

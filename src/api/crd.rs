@@ -3,6 +3,7 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
+use super::note::ScalingNote;
 use super::record::ScalingRecord;
 use super::shared_quota::DownstreamQuota;
 use super::spec::GatewayScalingPolicy;
@@ -10,7 +11,7 @@ use super::spec::GatewayScalingPolicy;
 const ROOT_SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
 pub fn all(profiles: &[&str]) -> Vec<Value> {
-    vec![policy(profiles), tidied(json!(ScalingRecord::crd())), shared_quota()]
+    vec![policy(profiles), tidied(json!(ScalingRecord::crd())), shared_quota(), tidied(json!(ScalingNote::crd()))]
 }
 
 pub fn policy(profiles: &[&str]) -> Value {

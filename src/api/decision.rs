@@ -21,6 +21,12 @@ pub struct Obstacles {
     /// The operator's metrics that lack some pods.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub partial_metrics: Vec<Advice>,
+    /// Why connections cannot be held, which keeps the target above zero.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unheld: Option<Advice>,
+    /// The guardrails that have cut the published limits.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub shedding: Vec<Advice>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

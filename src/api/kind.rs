@@ -10,6 +10,7 @@ use super::target::{GATEWAY_GROUP, KnownKind, Traits};
 pub enum Kind {
     Policy,
     Record,
+    Note,
     SharedQuota,
     Target(KnownKind),
     DaemonSet,
@@ -19,6 +20,8 @@ pub enum Kind {
     ScaledObject,
     Budget,
     ConfigMap,
+    Service,
+    Slice,
     Pod,
     Node,
     Event,
@@ -31,6 +34,7 @@ impl Kind {
         match self {
             Self::Policy => ["gatescale.dev", "v1alpha1", super::POLICY_KIND, "gatewayscalingpolicies"],
             Self::Record => ["gatescale.dev", "v1alpha1", "ScalingRecord", "scalingrecords"],
+            Self::Note => ["gatescale.dev", "v1alpha1", "ScalingNote", "scalingnotes"],
             Self::SharedQuota => ["gatescale.dev", "v1alpha1", super::shared_quota::QUOTA_KIND, "downstreamquotas"],
             Self::Target(kind) => {
                 let Traits { group, version, kind, plural, .. } = kind.traits();
@@ -43,6 +47,8 @@ impl Kind {
             Self::GatewayClass => [GATEWAY_GROUP, "v1", "GatewayClass", "gatewayclasses"],
             Self::Budget => ["policy", "v1", "PodDisruptionBudget", "poddisruptionbudgets"],
             Self::ConfigMap => ["", "v1", "ConfigMap", "configmaps"],
+            Self::Service => ["", "v1", "Service", "services"],
+            Self::Slice => ["discovery.k8s.io", "v1", "EndpointSlice", "endpointslices"],
             Self::Pod => ["", "v1", "Pod", "pods"],
             Self::Node => ["", "v1", "Node", "nodes"],
             Self::Lease => ["coordination.k8s.io", "v1", "Lease", "leases"],

@@ -8,6 +8,7 @@ use serde::{Serialize, Serializer};
 use super::autoscaler::AutoscalerSpec;
 use super::budget::BudgetSpec;
 use super::kind::Kind;
+use super::service::{SERVICE_LABEL, SLICE_MANAGER, SliceBody};
 use super::{API_VERSION, MANAGER, POLICY_KIND, POLICY_LABEL, POLICY_NAMESPACE_LABEL, drop_nulls};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +35,8 @@ pub enum Body {
     Budget(BudgetSpec),
     #[serde(rename = "data")]
     ConfigMap(BTreeMap<String, String>),
+    #[serde(untagged)]
+    Slice(SliceBody),
 }
 
 impl Body {
@@ -42,6 +45,14 @@ impl Body {
             Self::Autoscaler(_) => Kind::Autoscaler,
             Self::Budget(_) => Kind::Budget,
             Self::ConfigMap(_) => Kind::ConfigMap,
+            Self::Slice(_) => Kind::Slice,
+        }
+    }
+
+    fn labels(&self) -> Vec<(&'static str, &str)> {
+        match self {
+            Self::Slice(slice) => vec![(SERVICE_LABEL, &slice.service), SLICE_MANAGER],
+            _ => Vec::new(),
         }
     }
 }
@@ -83,13 +94,14 @@ impl Serialize for Manifest {
         let (home, name) = self.policy.split_once('/').map_or((None, &*self.policy), |(home, name)| (Some(home), name));
         let (kind, home) = (self.body.kind(), home.map(|home| (POLICY_NAMESPACE_LABEL, home)));
         let owner = |uid| [Owner { api_version: API_VERSION, kind: POLICY_KIND, name, uid, controller: true }];
+        let marks = [("app.kubernetes.io/managed-by", MANAGER), (POLICY_LABEL, name)];
         let metadata = Metadata {
             name: &self.name,
             namespace: Some(&self.namespace).filter(|namespace| !namespace.is_empty()),
             uid: &self.uid,
             resource_version: &self.resource_version,
             // Ours only: the target's would get it pruned by Argo CD, or deleted by Envoy Gateway.
-            labels: [("app.kubernetes.io/managed-by", MANAGER), (POLICY_LABEL, name)].into_iter().chain(home).collect(),
+            labels: marks.into_iter().chain(home).chain(self.body.labels()).collect(),
             annotations: Some(&self.annotations).filter(|annotations| !annotations.is_empty()),
             owner_references: self.owner.as_deref().map(owner),
         };

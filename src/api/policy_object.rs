@@ -24,6 +24,8 @@ pub struct PolicyObject {
     pub target_kind: TargetKind,
     pub target_name: String,
     pub observes_only: bool,
+    /// The Service of `holdConnections`.
+    pub held_service: Option<Box<str>>,
     pub finalizers: Vec<String>,
     pub spec: SpecText,
     pub status: Arc<PolicyStatus>,
@@ -38,6 +40,12 @@ impl PolicyObject {
 
     pub fn made(&self, child: &Meta) -> bool {
         child.belongs_to(&self.meta.mark_in(&child.namespace))
+    }
+
+    /// The Service that it asks to have held, and the one that is.
+    pub fn held_services(&self) -> impl Iterator<Item = &str> {
+        let assigned = self.status.stored.holding.as_ref().map(|assignment| assignment.service.as_str());
+        self.held_service.as_deref().into_iter().chain(assigned)
     }
 
     /// It has never been in force, and will not be until it is edited.
@@ -57,6 +65,7 @@ impl PolicyObject {
             target_kind: target.target_kind(),
             target_name: target.name,
             observes_only: spec["mode"] == "Observe",
+            held_service: spec["scaleToZero"]["holdConnections"]["service"].as_str().map(Into::into),
             finalizers: object.metadata.finalizers.clone().unwrap_or_default(),
             spec: status.stored.spec.clone().filter(|stored| **stored == json).unwrap_or_else(|| json.into()),
             status: Arc::new(status),

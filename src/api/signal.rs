@@ -78,6 +78,13 @@ pub struct GuardrailSpec {
     /// Let go after this long, even if it is still breached. Default: never.
     #[schemars(range(min = 1, max = 604_800))]
     pub max_hold_seconds: Option<u32>,
+    /// While it holds, cut the rate and the concurrency that loadShedding publishes to this share of the capacity.
+    #[schemars(range(min = 1, max = 99))]
+    pub shed_to_percent: Option<u32>,
+    /// How long each of the four steps back lasts. Allow for the limits to reach the gateway, and for the signal to
+    /// show their effect. Default: 4 times forSeconds, and at least 120.
+    #[schemars(range(min = 1, max = 86_400))]
+    pub shed_step_seconds: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -98,7 +105,7 @@ pub struct FallbackSpec {
     pub replicas: u32,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ScaleToZeroSpec {
     /// How long demand must be known to be zero. Default: 600.
@@ -113,6 +120,22 @@ pub struct ScaleToZeroSpec {
     /// For a policy with no metric that exists without pods: sleep whenever no schedule sets a floor, whatever the
     /// load. Default: false.
     pub outside_schedules: Option<bool>,
+    /// Have the holders take a Service's connections while there is no Ready pod. One that waits wakes the gateway.
+    pub hold_connections: Option<HoldSpec>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HoldSpec {
+    /// A Service in the policy's namespace that selects the target's pods.
+    #[schemars(length(max = 63), pattern("^[a-z0-9]([a-z0-9-]*[a-z0-9])?$"))]
+    pub service: String,
+    /// A connection that has waited this long is closed. Default: 60.
+    #[schemars(range(min = 1, max = 3600))]
+    pub max_seconds: Option<u32>,
+    /// How many connections may wait at each holder. More are closed. Default: 10000.
+    #[schemars(range(min = 1, max = 100_000))]
+    pub max_connections: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

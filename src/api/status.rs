@@ -49,6 +49,9 @@ pub struct PolicyStatus {
     /// The last 20 replica changes, newest first. ScalingRecords hold all of them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<String>,
+    /// The last 10 things that did not change the count, newest first. ScalingNotes hold all of them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     /// What keeps the count from following the load, as gatescale explain reads it. Absent if nothing does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub obstacles: Option<Box<Obstacles>>,

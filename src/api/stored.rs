@@ -8,6 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::holding::Assignment;
+use super::note::Spell;
 use super::record::PolicyVersion;
 use super::small_map::SmallMap;
 
@@ -41,6 +43,18 @@ pub struct Stored {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, String>")]
     pub tripped: BTreeMap<String, Timestamp>,
+    /// How far each guardrail has cut the published limits.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub shedding: BTreeMap<String, Shed>,
+    /// What the holders do for this policy. It stays for as long as a slice of ours may.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub holding: Option<Box<Assignment>>,
+    /// What ScalingNotes have seen begin, and not end.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub spells: Vec<Spell>,
+    /// How many ScalingNotes were written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notes: Option<u32>,
     /// The last ceiling that each DownstreamQuota granted.
     #[serde(skip_serializing_if = "SmallMap::is_empty")]
     #[schemars(with = "BTreeMap<String, u32>")]
@@ -88,6 +102,10 @@ impl Default for Stored {
             unknown_since: None,
             blind_from: None,
             tripped: BTreeMap::new(),
+            shedding: BTreeMap::new(),
+            holding: None,
+            spells: Vec::new(),
+            notes: None,
             grants: SmallMap::default(),
             later: Map::new(),
         }
@@ -130,6 +148,20 @@ pub struct Cursor {
     /// The time of the last record.
     #[schemars(with = "String")]
     pub time: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Shed {
+    /// How many steps the limits have come back.
+    pub step: u32,
+    /// When that step began.
+    #[schemars(with = "String")]
+    pub since: Timestamp,
+    /// The step that last brought the breach back, or 0.
+    pub failed_step: u32,
+    /// How often in a row a step has done so.
+    pub setbacks: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

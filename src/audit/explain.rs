@@ -12,14 +12,15 @@ use crate::api::workload::Workload;
 use crate::plan::Code;
 use crate::plan::envelope::Reasons;
 use crate::plan::objects::autoscaler::unreadable;
-use crate::policy::amount::parse;
+use crate::policy::Policy;
+use crate::policy::amount::{display, parse};
 use crate::policy::time::seconds_between;
 
 pub struct Situation<'a> {
     pub generation: i64,
     pub status: &'a PolicyStatus,
-    pub observes_only: bool,
-    pub scales_to_zero: bool,
+    /// The last spec that was valid.
+    pub policy: Option<&'a Policy>,
     pub target: Option<&'a Workload>,
     pub hpa: Option<&'a Autoscaler>,
     pub troubles: &'a Troubles,
@@ -60,9 +61,11 @@ pub fn answers(situation: &Situation, now: Timestamp) -> Vec<Answer> {
         answers.extend(without_target(situation));
         return answers;
     };
-    if target.replicas == 0 && situation.scales_to_zero {
+    if let Some(policy) = situation.policy.filter(|policy| target.replicas == 0 && policy.scale_to_zero.is_some()) {
         answers.extend(unknown_to_operator(situation.status));
-        answers.push(answer("Idle", format!("{target} is idle, and waits at 0 replicas for demand or a schedule"), ""));
+        answers.extend(held(situation.status).filter(|_| is_held(situation.status, true)));
+        let call = policy.holding().map_or("demand".into(), |held| format!("a connection to Service {}", held.service));
+        answers.push(answer("Idle", format!("{target} is idle, and waits at 0 replicas for {call} or a schedule"), ""));
         return answers;
     }
     if target.replicas == 0 {
@@ -81,7 +84,8 @@ pub fn answers(situation: &Situation, now: Timestamp) -> Vec<Answer> {
     let (first, last) = if situation.hpa.is_some_and(wants_more) { (verdict, None) } else { (None, verdict) };
     answers.extend(first);
     answers.extend(unknown_to_operator(situation.status).chain(silent_pods(situation.status)));
-    answers.extend(held(situation.status));
+    answers.extend(shedding(situation.status).chain(held(situation.status)));
+    answers.extend(situation.policy.and_then(|policy| awake(policy, target, situation.status)));
     answers.extend(situation.hpa.and_then(|hpa| missing_metric(hpa, situation.troubles)));
     answers.extend(last);
     answers
@@ -129,7 +133,7 @@ fn about_policy(situation: &Situation) -> Vec<Answer> {
     if let Some(failing) = status.condition("Reconciling").filter(|condition| condition.reason == "RequestFailed") {
         answers.push(answer("RequestFailed", &failing.message, "check the operator's permissions, and read its log"));
     }
-    if situation.observes_only {
+    if situation.policy.is_some_and(|policy| policy.observes_only) {
         answers.push(answer("ObserveOnly", "the policy only observes", "set spec.mode: Enforce"));
     }
     answers
@@ -163,6 +167,29 @@ fn unknown_to_operator(status: &PolicyStatus) -> impl Iterator<Item = Answer> {
 fn silent_pods(status: &PolicyStatus) -> impl Iterator<Item = Answer> {
     let partial = status.obstacles.iter().flat_map(|obstacles| &obstacles.partial_metrics);
     partial.map(|Advice { message, fix }| answer("PodsSilent", message, fix))
+}
+
+fn shedding(status: &PolicyStatus) -> impl Iterator<Item = Answer> {
+    let cuts = status.obstacles.iter().flat_map(|obstacles| &obstacles.shedding);
+    cuts.map(|Advice { message, fix }| answer("Shedding", message, fix))
+}
+
+/// Why a gateway whose connections could be held is not at zero.
+fn awake(policy: &Policy, target: &Workload, status: &PolicyStatus) -> Option<Answer> {
+    let zero = policy.scale_to_zero.as_ref().filter(|zero| zero.holding.is_some())?;
+    if let Some(Advice { message, fix }) = status.obstacles.as_ref().and_then(|obstacles| obstacles.unheld.as_ref()) {
+        return Some(answer("NotHeld", message, fix));
+    }
+    let deciding = policy.metrics.iter().filter(|metric| zero.is_decided_by(metric));
+    let limits: Vec<_> =
+        deciding.map(|m| format!("metric {} stays at or below {}", m.name, display(m.activation))).collect();
+    (target.replicas <= policy.least_awake() && !limits.is_empty()).then(|| {
+        answer(
+            "Awake",
+            format!("it goes to zero only when {} for {} s", limits.join(" and "), zero.idle_seconds),
+            "if health checks come through the Service, make them TCP probes, which neither count nor wake it",
+        )
+    })
 }
 
 /// An unknown metric has an answer of its own.
@@ -367,7 +394,7 @@ mod tests {
         );
         edit(status);
         let (target, troubles) = (Some(&target), &Troubles::default());
-        answers(&Situation { generation, status, observes_only, scales_to_zero: false, target, hpa, troubles }, now)
+        answers(&Situation { generation, status, policy: Some(&policy), target, hpa, troubles }, now)
     }
 
     fn codes(answers: &[Answer]) -> Vec<&str> {

@@ -5,6 +5,7 @@ pub mod explain;
 pub mod flapping;
 pub mod readings;
 pub mod report;
+pub mod spells;
 #[cfg(test)]
 mod tests;
 mod trail;

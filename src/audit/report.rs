@@ -5,6 +5,7 @@ use rust_decimal::Decimal;
 
 use crate::api::autoscaler::Autoscaler;
 use crate::api::decision::{Advice, Hold, Obstacles};
+use crate::api::note::NoteSpec;
 use crate::api::pod::Pod;
 use crate::api::record::RecordSpec;
 use crate::api::status::{Ancestor, AncestorRef, Condition, PolicyStatus};
@@ -16,6 +17,7 @@ use crate::policy::quota::Supply;
 use crate::policy::time::{after, whole_seconds};
 
 pub const HISTORY_LENGTH: usize = 20;
+const NOTES_LENGTH: usize = 10;
 /// Our name among the Gateway API's controllers.
 const CONTROLLER: &str = "gatescale.dev/operator";
 
@@ -70,6 +72,11 @@ pub fn add_history(status: &mut PolicyStatus, record: &RecordSpec) {
     status.history.truncate(HISTORY_LENGTH);
 }
 
+pub fn add_note(status: &mut PolicyStatus, note: &NoteSpec) {
+    status.notes.insert(0, printable(&format!("{}  {}", note.time, note.message)));
+    status.notes.truncate(NOTES_LENGTH);
+}
+
 fn set_envelope(status: &mut PolicyStatus, plan: Option<&Plan>) {
     let envelope = plan.map(|plan| &plan.envelope);
     status.min_replicas = envelope.map(|envelope| envelope.floor.replicas);
@@ -86,12 +93,16 @@ fn holds(plan: Option<&Plan>) -> impl Iterator<Item = &Hold> {
 fn obstacles(outcome: &Outcome) -> Obstacles {
     let advice = |finding: Finding| Advice { message: printable(&finding.message), fix: printable(&finding.fix) };
     let demand = || outcome.plan.iter().map(|plan| &plan.demand);
+    let coded =
+        |codes: &'static [Code]| outcome.findings.iter().filter(|f| codes.contains(&f.code)).cloned().map(advice);
     Obstacles {
         stall: outcome.stall().cloned().map(advice),
         absence: outcome.absence().cloned().map(advice),
         holds: holds(outcome.shown_plan()).cloned().collect(),
         unknown_metrics: demand().flat_map(|demand| demand.unknown_metrics()).map(advice).collect(),
         partial_metrics: demand().flat_map(|demand| demand.partial_metrics()).map(advice).collect(),
+        unheld: coded(&[Code::ServiceNotHoldable, Code::NoHolder]).next(),
+        shedding: coded(&[Code::Shedding]).collect(),
     }
 }
 

@@ -11,7 +11,7 @@ use crate::operator::cluster::{Cluster, RequestError};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct Flags {
-    /// The namespace. `run` takes several, and watches all without this flag
+    /// The namespace. `run` and `hold` take several, and watch all without this flag
     #[arg(short, long, global = true, value_delimiter = ',', value_parser = name)]
     pub namespace: Vec<String>,
     /// The kubeconfig context

@@ -1,13 +1,16 @@
 use clap::ValueEnum;
 use jiff::Timestamp;
 use kube::api::ListParams;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::connection::{self, Connection};
 use super::{Outcome, duration, output};
 use crate::api::POLICY_LABEL;
 use crate::api::kind::Kind;
+use crate::api::note::NoteSpec;
 use crate::api::record::{Reason, RecordSpec};
+use crate::operator::cluster::Reply;
 use crate::policy::schedule::instant;
 
 #[derive(clap::Args)]
@@ -24,12 +27,17 @@ pub struct Args {
     /// Only changes with this cause. May be repeated
     #[arg(long, ignore_case = true, value_delimiter = ',', value_parser = CAUSES)]
     cause: Vec<String>,
+    /// Only the ScalingNotes, which tell of what did not change the count. A table has both by default
+    #[arg(long, conflicts_with = "cause")]
+    notes: bool,
     #[arg(short, long, default_value = "table")]
     output: Format,
 }
 
-const CAUSES: [&str; 11] =
-    ["Metric", "Bounds", "Warm", "Schedule", "Quota", "Fallback", "Override", "Idle", "Wake", "External", "Unknown"];
+const CAUSES: [&str; 12] = [
+    "Metric", "Blind", "Bounds", "Warm", "Schedule", "Quota", "Fallback", "Override", "Idle", "Wake", "External",
+    "Unknown",
+];
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
@@ -39,14 +47,17 @@ enum Format {
     Csv,
 }
 
-/// A record's spec, with where it is kept.
+/// A record's or a note's spec, with where it is kept.
 #[derive(Serialize)]
-pub struct Entry {
+struct Entry<Spec> {
     namespace: String,
     record: String,
     #[serde(flatten)]
-    pub spec: RecordSpec,
+    spec: Spec,
 }
+
+type Change = Entry<RecordSpec>;
+type Note = Entry<NoteSpec>;
 
 fn since(text: &str) -> Result<Timestamp, String> {
     let ago = duration(text).map(|ago| Timestamp::now().checked_sub(ago).unwrap_or(Timestamp::MIN));
@@ -56,31 +67,51 @@ fn since(text: &str) -> Result<Timestamp, String> {
 
 pub async fn run(args: Args, flags: &connection::Flags) -> Outcome {
     let connection = flags.connect().await?;
-    let namespace = if args.all_namespaces { "" } else { &connection.namespace };
-    let mut entries = fetch(&connection, namespace, args.name.as_deref()).await?;
-    if let Some(name) = args.name.as_ref().filter(|_| entries.is_empty() && !args.all_namespaces)
+    let (namespace, name) = (if args.all_namespaces { "" } else { &connection.namespace }, args.name.as_deref());
+    let (mut changes, mut notes) = (Vec::<Change>::new(), Vec::<Note>::new());
+    if args.notes {
+        notes = fetch(&connection, Kind::Note, namespace, name).await.map_err(|error| connection.explain(error))?;
+    } else {
+        changes = fetch(&connection, Kind::Record, namespace, name).await.map_err(|error| connection.explain(error))?;
+    }
+    if matches!(args.output, Format::Table) && !args.notes && args.cause.is_empty() {
+        let fetched = fetch(&connection, Kind::Note, namespace, name).await;
+        notes = fetched
+            .inspect_err(|error| output::warn(&format!("warning: ScalingNotes are left out: {error}")))
+            .unwrap_or_default();
+    }
+    if let Some(name) = name.filter(|_| changes.is_empty() && notes.is_empty() && !args.all_namespaces)
         && connection.cluster.objects(Kind::Policy, namespace).get(name).await.is_ok_and(|policy| policy.is_none())
     {
         return Err(format!("namespace {namespace} has no GatewayScalingPolicy {name}, and no records of one").into());
     }
-    let has_cause = |entry: &Entry| args.cause.iter().any(|cause| cause.eq_ignore_ascii_case(&kind(&entry.spec.cause)));
-    entries.retain(|entry| {
-        args.since.is_none_or(|since| entry.spec.time >= since) && (args.cause.is_empty() || has_cause(entry))
-    });
-    output::print(&match args.output {
-        Format::Table if entries.is_empty() => {
+    let is_recent = |time: Timestamp| args.since.is_none_or(|since| time >= since);
+    let has_cause = |spec: &RecordSpec| args.cause.iter().any(|cause| cause.eq_ignore_ascii_case(&kind(&spec.cause)));
+    changes.retain(|Entry { spec, .. }| is_recent(spec.time) && (args.cause.is_empty() || has_cause(spec)));
+    notes.retain(|Entry { spec, .. }| is_recent(spec.time));
+    changes.sort_by(|a, b| (a.spec.time, &a.record).cmp(&(b.spec.time, &b.record)));
+    notes.sort_by(|a, b| (a.spec.time, &a.record).cmp(&(b.spec.time, &b.record)));
+    output::print(&match (args.output, args.notes) {
+        (Format::Table, _) if changes.is_empty() && notes.is_empty() => {
             output::warn("No changes found.");
             String::new()
         }
-        Format::Table => table(&entries, args.name.is_none() || args.all_namespaces),
-        Format::Json => output::json(&entries)?,
-        Format::Yaml => output::yaml(&[&entries])?,
-        Format::Csv => csv(&entries)?,
+        (Format::Table, _) => table(&changes, &notes, name.is_none() || args.all_namespaces),
+        (Format::Json, false) => output::json(&changes)?,
+        (Format::Json, true) => output::json(&notes)?,
+        (Format::Yaml, false) => output::yaml(&[&changes])?,
+        (Format::Yaml, true) => output::yaml(&[&notes])?,
+        (Format::Csv, false) => csv(CHANGE_COLUMNS, changes.iter().map(change_cells))?,
+        (Format::Csv, true) => csv(NOTE_COLUMNS, notes.iter().map(note_cells))?,
     })
 }
 
-/// Oldest first.
-pub async fn fetch(connection: &Connection, namespace: &str, policy: Option<&str>) -> Outcome<Vec<Entry>> {
+async fn fetch<Spec: DeserializeOwned>(
+    connection: &Connection,
+    kind: Kind,
+    namespace: &str,
+    policy: Option<&str>,
+) -> Reply<Vec<Entry<Spec>>> {
     #[derive(Deserialize)]
     struct Record {
         metadata: Metadata,
@@ -94,17 +125,11 @@ pub async fn fetch(connection: &Connection, namespace: &str, policy: Option<&str
     let mut entries = Vec::new();
     let add = |Record { metadata, spec }| match serde_json::from_value(spec) {
         Ok(spec) => entries.push(Entry { namespace: metadata.namespace, record: metadata.name, spec }),
-        Err(error) => output::warn(&format!("warning: cannot read ScalingRecord {}: {error}", metadata.name)),
+        Err(error) => output::warn(&format!("warning: cannot read {kind} {}: {error}", metadata.name)),
     };
     let filter =
         ListParams::default().labels(&policy.map_or(POLICY_LABEL.into(), |name| format!("{POLICY_LABEL}={name}")));
-    connection
-        .cluster
-        .objects(Kind::Record, namespace)
-        .for_each(filter, add)
-        .await
-        .map_err(|error| connection.explain(error))?;
-    entries.sort_by(|a, b| (a.spec.time, &a.record).cmp(&(b.spec.time, &b.record)));
+    connection.cluster.objects(kind, namespace).for_each(filter, add).await?;
     Ok(entries)
 }
 
@@ -112,46 +137,74 @@ fn kind(reason: &Reason) -> String {
     format!("{:?}", reason.kind)
 }
 
-fn table(entries: &[Entry], names_policy: bool) -> String {
+fn table(changes: &[Change], notes: &[Note], names_policy: bool) -> String {
     let header = ["POLICY", "TIME", "FROM", "TO", "CAUSE", "CHANGED-BY", "REVISION", "DETAIL"];
-    let skipped = usize::from(!names_policy);
-    let rows = entries.iter().map(|Entry { namespace, spec, .. }| {
-        let or_dash = |text: &Option<String>| text.clone().unwrap_or("-".into());
-        let cells = [
-            format!("{namespace}/{}", spec.policy.name),
-            spec.time.to_string(),
-            spec.from.to_string(),
-            spec.to.to_string(),
-            kind(&spec.cause),
-            or_dash(&spec.policy.changed_by),
-            or_dash(&spec.policy.revision),
-            spec.message.clone(),
-        ];
-        cells.into_iter().skip(skipped).collect()
+    let or_dash = |text: &Option<String>| text.clone().unwrap_or("-".into());
+    let changes = changes.iter().map(|Entry { namespace, spec, .. }| {
+        let [policy, from, to] =
+            [format!("{namespace}/{}", spec.policy.name), spec.from.to_string(), spec.to.to_string()];
+        let [by, revision] = [&spec.policy.changed_by, &spec.policy.revision].map(or_dash);
+        (spec.time, [policy, spec.time.to_string(), from, to, kind(&spec.cause), by, revision, spec.message.clone()])
     });
+    let notes = notes.iter().map(|Entry { namespace, spec, .. }| {
+        let [policy, from, to] = [format!("{namespace}/{}", spec.policy.name), "-".into(), "-".into()];
+        let [by, revision] = [&None, &spec.policy.revision].map(or_dash);
+        (
+            spec.time,
+            [policy, spec.time.to_string(), from, to, format!("{:?}", spec.kind), by, revision, spec.message.clone()],
+        )
+    });
+    // Within a second, a note is more often the cause of a change than its effect.
+    let mut rows: Vec<_> = notes.chain(changes).collect();
+    rows.sort_by_key(|(time, _)| *time);
+    let skipped = usize::from(!names_policy);
+    let rows = rows.into_iter().map(|(_, cells)| cells.into_iter().skip(skipped).collect());
     output::table(header.get(skipped..).unwrap_or_default(), rows)
 }
 
-fn csv(entries: &[Entry]) -> Outcome<String> {
+const CHANGE_COLUMNS: &str = "time,namespace,policy,from,to,cause,causeName,limitedBy,limitedByName,evidence,generation,changedBy,revision,message";
+
+fn change_cells(Entry { namespace, spec, .. }: &Change) -> Vec<String> {
+    vec![
+        spec.time.to_string(),
+        namespace.clone(),
+        spec.policy.name.clone(),
+        spec.from.to_string(),
+        spec.to.to_string(),
+        kind(&spec.cause),
+        spec.cause.name.clone().unwrap_or_default(),
+        spec.limited_by.as_ref().map(kind).unwrap_or_default(),
+        spec.limited_by.as_ref().and_then(|limit| limit.name.clone()).unwrap_or_default(),
+        format!("{:?}", spec.evidence),
+        spec.policy.generation.to_string(),
+        spec.policy.changed_by.clone().unwrap_or_default(),
+        spec.policy.revision.clone().unwrap_or_default(),
+        spec.message.clone(),
+    ]
+}
+
+const NOTE_COLUMNS: &str = "time,namespace,policy,type,name,phase,value,seconds,replicas,generation,message";
+
+fn note_cells(Entry { namespace, spec, .. }: &Note) -> Vec<String> {
+    vec![
+        spec.time.to_string(),
+        namespace.clone(),
+        spec.policy.name.clone(),
+        format!("{:?}", spec.kind),
+        spec.name.clone().unwrap_or_default(),
+        format!("{:?}", spec.phase),
+        spec.value.clone().unwrap_or_default(),
+        spec.seconds.map(|seconds| seconds.to_string()).unwrap_or_default(),
+        spec.replicas.to_string(),
+        spec.policy.generation.to_string(),
+        spec.message.clone(),
+    ]
+}
+
+fn csv(columns: &str, rows: impl Iterator<Item = Vec<String>>) -> Outcome<String> {
     let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record("time,namespace,policy,from,to,cause,causeName,limitedBy,limitedByName,evidence,generation,changedBy,revision,message".split(','))?;
-    for Entry { namespace, spec, .. } in entries {
-        let cells = [
-            spec.time.to_string(),
-            namespace.clone(),
-            spec.policy.name.clone(),
-            spec.from.to_string(),
-            spec.to.to_string(),
-            kind(&spec.cause),
-            spec.cause.name.clone().unwrap_or_default(),
-            spec.limited_by.as_ref().map(kind).unwrap_or_default(),
-            spec.limited_by.as_ref().and_then(|limit| limit.name.clone()).unwrap_or_default(),
-            format!("{:?}", spec.evidence),
-            spec.policy.generation.to_string(),
-            spec.policy.changed_by.clone().unwrap_or_default(),
-            spec.policy.revision.clone().unwrap_or_default(),
-            spec.message.clone(),
-        ];
+    writer.write_record(columns.split(','))?;
+    for cells in rows {
         writer.write_record(cells.iter().map(|cell| as_text(cell)))?;
     }
     Ok(String::from_utf8(writer.into_inner()?)?)

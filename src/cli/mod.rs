@@ -8,8 +8,10 @@ mod durations;
 mod explain;
 mod files;
 mod history;
+mod hold;
 mod import;
 mod intervene;
+mod log;
 mod outcome;
 mod output;
 mod render;
@@ -39,7 +41,9 @@ struct Cli {
 #[derive(Subcommand)]
 enum Verb {
     /// Run the operator
-    Run(run::Args),
+    Run(Box<run::Args>),
+    /// Hold the connections of gateways that are at zero
+    Hold(hold::Args),
     /// Print the CustomResourceDefinitions
     Crds,
     /// Print the objects that policies would make, without a cluster
@@ -74,7 +78,8 @@ enum Verb {
 pub fn main() -> ExitCode {
     let Cli { connection, verb } = Cli::parse();
     let outcome = match verb {
-        Verb::Run(args) => block_on(run::run(args, &connection)),
+        Verb::Run(args) => block_on(run::run(*args, &connection)),
+        Verb::Hold(args) => block_on(hold::run(args, &connection)),
         Verb::Crds => crds::run(),
         Verb::Render(args) => render::run(&args, &connection),
         Verb::Import(args) => import::run(&args, &connection),

@@ -3,10 +3,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
-
+use super::log::Log;
 use super::{Outcome, connection, duration};
 use crate::operator::{self, Retention, Settings};
 use crate::signals;
@@ -53,6 +50,9 @@ pub struct Args {
     /// A namespace in which a Gateway controller keeps its Deployments, such as envoy-gateway-system. May be repeated
     #[arg(long, value_delimiter = ',', value_parser = connection::name, value_name = "NAMESPACE")]
     gateway_namespace: Vec<String>,
+    /// The namespace of the pods that run `gatescale hold`. Without it, no connection is held
+    #[arg(long, value_parser = connection::name, value_name = "NAMESPACE")]
+    holder_namespace: Option<String>,
     /// Do not watch DownstreamQuotas, which needs a ClusterRole
     #[arg(long)]
     no_shared_quotas: bool,
@@ -65,9 +65,8 @@ pub struct Args {
     /// Serve /healthz, /readyz and /metrics, at an address such as [::]:8080
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<std::net::SocketAddr>,
-    /// error, warn, info or debug
-    #[arg(long, default_value = "info", value_name = "LEVEL")]
-    log_level: Level,
+    #[command(flatten)]
+    log: Log,
 }
 
 type Named = (String, String);
@@ -127,13 +126,7 @@ fn values<'a>(flag: &'a [Named], name: &'a str) -> impl Iterator<Item = &'a str>
 }
 
 pub async fn run(args: Args, flags: &connection::Flags) -> Outcome {
-    let format =
-        tracing_subscriber::fmt::layer().json().flatten_event(true).with_target(false).log_internal_errors(false);
-    // Libraries log failures that we report ourselves, with the policy's name.
-    tracing_subscriber::registry()
-        .with(format)
-        .with(Targets::new().with_target("gatescale", args.log_level))
-        .try_init()?;
+    args.log.start()?;
     let retention = Retention {
         max_age: args.record_max_age,
         max_count: args.record_max_count,
@@ -152,6 +145,7 @@ pub async fn run(args: Args, flags: &connection::Flags) -> Outcome {
         Settings {
             namespaces: flags.namespace.clone(),
             gateway_namespaces: args.gateway_namespace,
+            holder_namespace: args.holder_namespace,
             retention,
             signals,
             shares_quotas: !args.no_shared_quotas,

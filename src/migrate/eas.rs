@@ -63,11 +63,20 @@ fn on_zero(draft: &mut Draft, sleeps: bool) {
     draft.carry("behavior.onZero.scaleDownGracePeriodSeconds", "scaleToZero.idleSeconds", 600);
     draft.carry("behavior.onZero.scaleUpActivationReplicas", "scaleToZero.activationReplicas", 1);
     let path = "behavior.onZero.interceptTraffic";
-    let unheld = "nothing holds a request while there are no pods, so it fails unless a queue takes it";
     match draft.take(path) {
         Value::Bool(false) => {}
-        Value::Bool(true) => draft.note(Remark::Lost, path, unheld),
-        Value::Null => draft.note(Remark::Differs, path, unheld),
+        Value::Bool(true) => {
+            let service = draft.name.replace('.', "-");
+            draft.set("scaleToZero.holdConnections.service", json!(service));
+            draft.trace("scaleToZero.holdConnections", path);
+            let message =
+                format!("the holders (hold.enabled in the chart), and that the gateway's Service is {service}");
+            draft.note(Remark::Needs, path, message);
+        }
+        Value::Null => {
+            let message = "a request fails while there are no pods, unless you add scaleToZero.holdConnections";
+            draft.note(Remark::Differs, path, message);
+        }
         other => draft.refuse(path, format!("must be true or false, not {}", brief(&other))),
     }
     if draft.has_metric(&["resource", "pods"]) {

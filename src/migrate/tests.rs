@@ -62,7 +62,6 @@ fn what_cannot_carry_over_is_named() {
         )
     };
     let cases = [
-        (scaler_with("min: 0, behavior: {onZero: {interceptTraffic: true}}", QPS), "behavior.onZero.interceptTraffic:"),
         (scaler_with("min: 1, behavior: {onZero: {}}", QPS), "behavior.onZero: it has no effect"),
         (scaler_with("min: 0", "{metricName: cpu, threshold: 50}"), "min: 0 becomes 1"),
         (scaler_with("min: 1, behaviour: {}", QPS), "behaviour: unknown field; did you mean behavior?"),

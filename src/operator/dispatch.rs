@@ -8,6 +8,7 @@ use super::cache::Cache;
 use super::clock::Clock;
 use super::cluster::Cluster;
 use super::context::Context;
+use super::holders::roster::Roster;
 use super::queue::turn::{Handler, Key, Turn};
 use super::queue::{Queue, Runner};
 use super::quotas::Quotas;
@@ -23,6 +24,7 @@ pub struct Scope {
     pub namespaces: Vec<String>,
     /// Where Gateways' controllers keep their Deployments.
     pub gateway_namespaces: Vec<String>,
+    pub holder_namespace: Option<String>,
     pub shares_quotas: bool,
 }
 
@@ -32,6 +34,7 @@ pub struct Operator {
     pub reconciler: Reconciler,
     /// Each kind with its scope.
     watches: Vec<(Kind, String)>,
+    holder_namespace: Option<String>,
     leads: AtomicBool,
 }
 
@@ -54,13 +57,18 @@ impl Operator {
             namespaced.chain(visited).chain(scope.shares_quotas.then(|| (Kind::SharedQuota, String::new()))).collect();
         let (mut cache, (queue, runner)) = (Cache::default(), Queue::new());
         cache.objects.gateway_namespaces = abroad.into_iter().collect();
+        let holder_namespace = scope.holder_namespace;
+        cache.holders = if holder_namespace.is_some() { Roster::Loading } else { Roster::Off };
         watches.iter().for_each(|(kind, scope)| cache.gates.expect(*kind, scope));
 
         let signals = Signals::start(signals, cluster.client())?;
         let context = Arc::new(Context::new(cluster, clock, queue, cache));
         let quotas = Arc::new(Quotas::new(context.clone()));
         let reconciler = Reconciler::new(context.clone(), quotas.clone(), signals);
-        Ok((Arc::new(Self { context, quotas, reconciler, watches, leads: AtomicBool::new(false) }), runner))
+        Ok((
+            Arc::new(Self { context, quotas, reconciler, watches, holder_namespace, leads: AtomicBool::new(false) }),
+            runner,
+        ))
     }
 
     pub fn leads(&self) -> bool {
@@ -85,6 +93,10 @@ impl Operator {
             if self.context.cache().gates.serves_policies_of(&scope) {
                 tasks.keep(format!("pruning {scope}"), move || prune::run(context.clone(), scope.clone(), retention));
             }
+        }
+        if let Some(namespace) = self.holder_namespace.clone() {
+            let context = self.context.clone();
+            tasks.keep("holders".into(), move || watches::holders::run(context.clone(), namespace.clone()));
         }
         let context = self.context.clone();
         tasks.keep("optional watches".into(), move || watches::optional::run(context.clone()));

@@ -7,7 +7,9 @@ pub mod cluster;
 mod context;
 mod counters;
 mod dispatch;
+mod holders;
 mod leader;
+pub mod mirror;
 #[cfg(test)]
 mod model;
 mod queue;
@@ -41,6 +43,7 @@ pub struct Settings {
     /// Empty for all.
     pub namespaces: Vec<String>,
     pub gateway_namespaces: Vec<String>,
+    pub holder_namespace: Option<String>,
     pub retention: Retention,
     pub signals: signals::Settings,
     pub shares_quotas: bool,
@@ -55,6 +58,7 @@ pub async fn run(cluster: Cluster, settings: Settings) -> std::io::Result<()> {
     let scope = Scope {
         namespaces: settings.namespaces,
         gateway_namespaces: settings.gateway_namespaces,
+        holder_namespace: settings.holder_namespace,
         shares_quotas: settings.shares_quotas,
     };
     let (operator, runner) =
@@ -103,7 +107,7 @@ pub async fn run(cluster: Cluster, settings: Settings) -> std::io::Result<()> {
 async fn run_on(client: kube::Client, clock: Clock, namespaces: Vec<String>) {
     let (second, day) = (Duration::from_secs(1), Duration::from_secs(86_400));
     let signals = signals::Settings { servers: Default::default(), scrape_interval: second, query_interval: second };
-    let scope = Scope { namespaces, gateway_namespaces: Vec::new(), shares_quotas: true };
+    let scope = Scope { namespaces, gateway_namespaces: Vec::new(), holder_namespace: None, shares_quotas: true };
     let (operator, runner) = Operator::new(Cluster::new(client), clock, scope, signals).unwrap();
     operator.lead(runner, Retention { max_age: 90 * day, max_count: 2000, interval: day }).await;
 }

@@ -109,9 +109,22 @@ pub struct Contributors {
     pub warnings: Vec<Hold>,
     /// The next time at which the clock alone changes these, and what happens then.
     pub next_change: Option<(Timestamp, String)>,
+    /// The same for what is not worth telling.
+    pub next_check: Option<Timestamp>,
+    /// The share of the published limits that each guardrail leaves, while it is not all of them.
+    pub cuts: Vec<(String, u32)>,
 }
 
 impl Contributors {
+    pub fn recheck(&mut self, time: Option<Timestamp>) {
+        self.next_check = self.next_check.into_iter().chain(time).min();
+    }
+
+    /// When the clock alone would change these.
+    pub fn next_wake(&self) -> Option<Timestamp> {
+        self.next_change.iter().map(|(time, _)| *time).chain(self.next_check).min()
+    }
+
     pub fn expect(&mut self, time: Timestamp, what: impl FnOnce() -> String) {
         if self.next_change.as_ref().is_none_or(|(next, _)| time < *next) {
             self.next_change = Some((time, what()));

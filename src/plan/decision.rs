@@ -7,8 +7,9 @@ use crate::api::record::ReasonKind;
 use crate::plan::contributors::Contributors;
 use crate::plan::contributors::demand::Demand;
 use crate::plan::contributors::guardrails;
-use crate::plan::contributors::zero::{self, Turn};
+use crate::plan::contributors::zero::{Crossing, Turn};
 use crate::plan::envelope::{Descent, Envelope};
+use crate::plan::holding::Arrangement;
 use crate::plan::{Finding, Memory, Past, Snapshot, Timers, Write};
 use crate::policy::Policy;
 
@@ -20,6 +21,9 @@ pub struct Decision {
     pub demand: Demand,
     /// The count that we write ourselves, if any.
     pub scale: Option<Write>,
+    /// The Service is to lead to the holders.
+    pub diverts: bool,
+    pub arrangement: Option<Box<Arrangement>>,
     pub findings: Vec<Finding>,
     pub timers: Timers,
     pub memory: Memory,
@@ -53,27 +57,27 @@ pub fn decide(
 
     let (mut wanted, mut timers) = (Contributors::gather(policy, snapshot, now), snapshot.timers.clone());
     let holds_before = wanted.holds.len();
-    let mut findings = guardrails::add(
-        &policy.guardrails,
-        snapshot.readings,
-        &mut timers.tripped,
-        &mut memory.turning,
-        &mut wanted,
-        now,
-    );
+    let mut findings =
+        guardrails::add(&policy.guardrails, snapshot.readings, &mut timers, &mut memory.turning, &mut wanted, now);
     if wanted.is_overridden {
         wanted.holds.truncate(holds_before);
         wanted.warnings.clear();
     }
     // Offline there is nothing to read, and no reason to call that unknown.
-    let demand = match snapshot.past {
+    let mut demand = match snapshot.past {
         Past::Settled => Demand::default(),
         _ => Demand::read(policy, snapshot, &mut timers.blind_from),
     };
+    if memory.slumber.is_waking(snapshot, now) {
+        demand.excuse_scraped(policy);
+    }
     demand.add_fallback(policy, hpa, &mut timers.unknown_since, &mut wanted, now);
     wanted.holds.extend(demand.holds());
     findings.extend(demand.unknown_metrics().chain(demand.partial_metrics()));
-    let turn = zero::decide(policy, snapshot, &mut memory.idle_since, &mut wanted, now);
+    let arrangement = Arrangement::of(policy, snapshot.target, snapshot.front).map(Box::new);
+    let Crossing { turn, diverts, unheld } =
+        memory.slumber.decide(policy, snapshot, arrangement.as_deref(), &mut wanted, now);
+    findings.extend(unheld);
     // A signal that hovers at its threshold is no news while the load needs no more replicas.
     if demand.top().is_none_or(|top| top.replicas <= replicas) || replicas == 0 {
         wanted.warnings.clear();
@@ -85,18 +89,13 @@ pub fn decide(
 
     let envelope = memory.descent.advance(&wanted, demand.top().map(|top| &top.reason), &rules.down, replicas, now);
     let floor = &envelope.floor;
+    let scale = |to, cause, limited_by, remark| Write::Scale { from: replicas, to, cause, limited_by, remark };
+    let raise = |remark| scale(floor.replicas, floor.reason.clone(), floor.limited_by.clone(), remark);
     let scale = match turn {
-        Some(Turn::Sleep) => {
-            Some(Write::Scale { from: replicas, to: 0, cause: ReasonKind::Idle.unnamed(), limited_by: None })
-        }
+        Some(Turn::Sleep) => Some(scale(0, ReasonKind::Idle.unnamed(), None, String::new())),
+        Some(Turn::Wake(remark)) => (floor.replicas > 0).then(|| raise(remark)),
         // The HPA would reach the floor too, but only at its next sync, and never from zero.
-        _ if replicas < floor.replicas && (replicas > 0 || turn == Some(Turn::Wake)) => Some(Write::Scale {
-            from: replicas,
-            to: floor.replicas,
-            cause: floor.reason.clone(),
-            limited_by: floor.limited_by.clone(),
-        }),
-        _ => None,
+        None => (1..floor.replicas).contains(&replicas).then(|| raise(String::new())),
     };
-    Decision { contributors: wanted, envelope, demand, scale, findings, timers, memory }
+    Decision { contributors: wanted, envelope, demand, scale, diverts, arrangement, findings, timers, memory }
 }

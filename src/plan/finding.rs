@@ -36,14 +36,15 @@ codes! {
         DrainLimitTooShort, NoReadinessProbe, WeakReadinessProbe, MissingResourceRequest, ReplicasInGit,
         TargetHasController, LimitNotExpressible, ZonesUnknown, GuardrailHasNoData, InvalidOverride, ScalesToZero,
         QuotaNotFound, RolloutUnsafe, BodyLimitBuffers, SidecarExitsEarly, HpaFrozen, PodsSilent, NoFallback,
-        InflightLags, MinimumDoesNotFit, StateUnreadable, OverrideTooLong, FeatureUnavailable;
-    Info: ExistingPdb, DrainLimitUnknown, HookWaitUnknown, WouldChange, NoHpaMetric;
+        InflightLags, MinimumDoesNotFit, StateUnreadable, OverrideTooLong, FeatureUnavailable, ServiceNotHoldable,
+        NoHolder, ConnectionsClosed, HoldTooShort, Shedding, SheddingNotApplied;
+    Info: ExistingPdb, DrainLimitUnknown, HookWaitUnknown, WouldChange, NoHpaMetric, SheddingIsLate;
 
     // Only `check` gives these.
     Error: UnusableInput, UtilizationWithoutRequest, MultipleHpas;
     Warning: HpaWithoutBehavior, ValueTarget, SingleReplica, NoRoomToScale, NoPdb, GraceTooShort, NoSpread,
         TargetMisspelt;
-    Info: TargetNotInFiles;
+    Info: TargetNotInFiles, ServiceNotInFiles;
 }
 
 impl Code {

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 
 use super::envelope::Descent;
 use super::envelope::ascent::Ascent;
-use crate::api::status::Stored;
+use crate::api::record::Reason;
+use crate::api::stored::{Shed, Stored};
 
 /// By guardrail: since when it is tripped, which a restart must not forget; or since when its signal has said
 /// otherwise, which a restart may.
@@ -20,7 +21,19 @@ pub struct Memory {
     pub(super) descent: Descent,
     pub(super) ascent: Ascent,
     pub turning: Since,
+    pub(super) slumber: Slumber,
+}
+
+/// Where a gateway is on its way to zero, or back.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Slumber {
     pub(super) idle_since: Option<Timestamp>,
+    /// Since when the Service has led to the holders, on the way to zero.
+    pub(super) diverted_since: Option<Timestamp>,
+    pub(super) unheld_since: Option<Timestamp>,
+    pub(super) slept_at: Option<Timestamp>,
+    /// Why it was woken, and until when its pods cannot yet tell their load.
+    pub(super) waking: Option<(Reason, Timestamp)>,
 }
 
 /// What a restart must not reset.
@@ -28,17 +41,24 @@ pub struct Memory {
 pub struct Timers {
     pub unknown_since: Option<Timestamp>,
     pub tripped: Since,
+    pub shedding: BTreeMap<String, Shed>,
     pub blind_from: Option<u32>,
 }
 
 impl Timers {
     pub fn read(stored: &Stored) -> Self {
-        Self { unknown_since: stored.unknown_since, tripped: stored.tripped.clone(), blind_from: stored.blind_from }
+        Self {
+            unknown_since: stored.unknown_since,
+            tripped: stored.tripped.clone(),
+            shedding: stored.shedding.clone(),
+            blind_from: stored.blind_from,
+        }
     }
 
     pub fn store(&self, stored: &mut Stored) {
         stored.unknown_since = self.unknown_since;
         stored.tripped.clone_from(&self.tripped);
+        stored.shedding.clone_from(&self.shedding);
         stored.blind_from = self.blind_from;
     }
 }

@@ -8,6 +8,7 @@ mod decision;
 pub mod envelope;
 mod finding;
 pub mod findings;
+pub mod holding;
 mod memory;
 pub mod objects;
 pub mod resolve;
@@ -25,7 +26,7 @@ pub use self::finding::{Code, Finding, Object, Severity};
 pub use self::findings::state::unreadable_state;
 use self::findings::{features, review};
 pub use self::memory::{Memory, Timers};
-use self::objects::{autoscaler, budget, limits, parameters, ranks, template};
+use self::objects::{autoscaler, budget, limits, parameters, ranks, slices, template};
 pub use self::snapshot::{Past, Snapshot};
 pub use self::verdict::Plan;
 pub use self::write::Write;
@@ -50,7 +51,7 @@ pub fn plan(policy: &Policy, snapshot: &Snapshot, now: Timestamp) -> Plan {
     let claim = reset.clone().map_or_else(|| autoscaler::claim(policy, snapshot), Err);
     let in_force = claim.is_ok() && !policy.observes_only;
     let ours = claim.as_ref().ok().and_then(|claim| claim.live).filter(|hpa| policy.made(&hpa.meta));
-    let Decision { contributors, envelope, demand, scale, findings, timers, memory } =
+    let Decision { contributors, envelope, demand, scale, diverts, arrangement, findings, timers, memory } =
         decide(policy, snapshot, ours, in_force, now);
     let notes = snapshot.notes.clone();
     let mut plan = Plan {
@@ -59,6 +60,8 @@ pub fn plan(policy: &Policy, snapshot: &Snapshot, now: Timestamp) -> Plan {
         in_force,
         objects: Vec::new(),
         writes: Vec::new(),
+        diverts: diverts && in_force,
+        assignment: None,
         findings,
         notes,
         timers,
@@ -72,6 +75,7 @@ pub fn plan(policy: &Policy, snapshot: &Snapshot, now: Timestamp) -> Plan {
         Err(conflict) => plan.findings.push(conflict.clone()),
     }
     plan.writes.extend(scale);
+    arrangement.into_iter().for_each(|arrangement| slices::add(&mut plan, policy, snapshot, *arrangement));
     budget::add(&mut plan, policy, snapshot);
     limits::add(&mut plan, policy, snapshot);
     template::add(&mut plan, policy, snapshot);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::holding::Front;
 use super::memory::{Memory, Timers};
 use super::shares::Allowance;
 use crate::api::autoscaler::Autoscaler;
@@ -29,6 +30,7 @@ pub struct Snapshot<'a> {
     /// At least those that cover the target, and any that has the policy's name or label.
     pub budgets: &'a [&'a Budget],
     pub limits: Option<&'a ConfigMap>,
+    pub front: Front<'a>,
     /// The target's pods, if `needs_pods`.
     pub pods: &'a [Pod],
     /// By node.
@@ -63,6 +65,7 @@ impl<'a> Snapshot<'a> {
             autoscalers: &[],
             budgets: &[],
             limits: None,
+            front: Front::Assumed { service: None, is_awaited: false },
             pods: &[],
             zones: &NO_ZONES,
             readings: &NO_READINGS,

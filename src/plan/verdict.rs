@@ -8,6 +8,7 @@ use super::envelope::Envelope;
 use super::finding::Finding;
 use super::memory::{Memory, Timers};
 use super::write::{Product, Write};
+use crate::api::holding::Assignment;
 use crate::api::status::OwnerNotes;
 
 #[derive(Debug, PartialEq)]
@@ -20,6 +21,9 @@ pub struct Plan {
     pub objects: Vec<Product>,
     /// In order.
     pub writes: Vec<Write>,
+    /// The Service is to lead to the holders. Otherwise our slices go, as soon as they can.
+    pub diverts: bool,
+    pub assignment: Option<Assignment>,
     pub findings: Vec<Finding>,
     pub notes: OwnerNotes,
     pub timers: Timers,
@@ -30,6 +34,6 @@ pub struct Plan {
 impl Plan {
     /// When the clock alone would change this plan.
     pub fn next_wake(&self) -> Option<Timestamp> {
-        self.contributors.next_change.iter().map(|(time, _)| *time).chain(self.envelope.next_step).min()
+        self.contributors.next_wake().into_iter().chain(self.envelope.next_step).min()
     }
 }

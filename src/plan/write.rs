@@ -34,6 +34,8 @@ pub enum Write {
         to: u32,
         cause: Reason,
         limited_by: Option<Reason>,
+        /// Follows the cause in the trail.
+        remark: String,
     },
     /// A strategic merge patch of the target. `notes` hold once it is written.
     Template {

@@ -10,6 +10,7 @@ use crate::api::spec::{Amounts, CapacitySpec, WarmSpec};
 
 pub const REQUESTS_PER_SECOND: &str = "requestsPerSecond";
 pub const INFLIGHT_REQUESTS: &str = "inflightRequests";
+pub const CONNECTIONS: &str = "connections";
 const DEFAULT_TARGET_PERCENT: u32 = 70;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -18,6 +18,36 @@ pub struct Guardrail {
     pub for_seconds: u32,
     pub direction: Direction,
     pub max_hold_seconds: Option<u32>,
+    pub cut: Option<Cut>,
+}
+
+/// What a guardrail does to the published limits.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Cut {
+    pub percent: u32,
+    pub step_seconds: u32,
+}
+
+impl Cut {
+    fn read(
+        spec: &GuardrailSpec,
+        has_limits: bool,
+        for_seconds: u32,
+        path: &str,
+        checker: &mut Checker,
+    ) -> Option<Self> {
+        if spec.shed_step_seconds.is_some() && spec.shed_to_percent.is_none() {
+            checker.refuse(format!("{path}.shedStepSeconds"), "needs shedToPercent");
+        }
+        let (percent, path) = (spec.shed_to_percent?, format!("{path}.shedToPercent"));
+        if !has_limits {
+            checker.refuse(&path, "needs spec.loadShedding, which publishes the limits that it cuts");
+        }
+        if spec.hold == Some(Direction::ScaleDown) {
+            checker.refuse(path, "needs hold: Both or ScaleUp, or new replicas would make up for the cut");
+        }
+        Some(Self { percent, step_seconds: spec.shed_step_seconds.unwrap_or(for_seconds.saturating_mul(4).max(120)) })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,7 +75,15 @@ impl std::fmt::Display for Threshold {
 }
 
 impl Guardrail {
-    pub fn read(spec: &GuardrailSpec, profile: &Profile, path: &str, checker: &mut Checker) -> Option<Self> {
+    pub fn read(
+        spec: &GuardrailSpec,
+        has_limits: bool,
+        profile: &Profile,
+        path: &str,
+        checker: &mut Checker,
+    ) -> Option<Self> {
+        let for_seconds = spec.for_seconds.unwrap_or(30);
+        let cut = Cut::read(spec, has_limits, for_seconds, path, checker);
         spec.external.iter().for_each(|external| check_named(external, &format!("{path}.external"), checker));
         let probes = [
             spec.prometheus.as_ref().map(|prometheus| Some(Probe::prometheus(prometheus))),
@@ -63,9 +101,10 @@ impl Guardrail {
             name: spec.name.clone(),
             probe: probe??,
             threshold: if spec.above.is_some() { Threshold::Above(limit) } else { Threshold::Below(limit) },
-            for_seconds: spec.for_seconds.unwrap_or(30),
+            for_seconds,
             direction: spec.hold.unwrap_or(Direction::Both),
             max_hold_seconds: spec.max_hold_seconds,
+            cut,
         })
     }
 }

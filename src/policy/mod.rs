@@ -23,6 +23,7 @@ pub mod shared_quota;
 #[cfg(test)]
 mod tests;
 pub mod time;
+mod zero;
 
 use std::sync::LazyLock;
 
@@ -39,7 +40,8 @@ use self::probe::{Probe, SignalId};
 use self::profile::Profile;
 use self::quota::{Quota, Share, Supply};
 use self::schedule::Schedule;
-pub use self::sections::{DEFAULT_ZONES, Drain, Fallback, ScaleToZero, Shedding, Spread};
+pub use self::sections::{DEFAULT_ZONES, Drain, Fallback, Shedding, Spread};
+pub use self::zero::{Holding, ScaleToZero};
 use crate::api::meta::{Meta, child_name, mark};
 use crate::api::spec::{DeletionPolicy, Mode, PolicySpec, TemplateMode};
 use crate::api::target::TargetKind;
@@ -156,7 +158,9 @@ impl Policy {
                 "spec.guardrails",
                 spec.guardrails.as_deref().unwrap_or_default(),
                 |guardrail| &guardrail.name,
-                |guardrail, path, checker| Guardrail::read(guardrail, profile, path, checker),
+                |guardrail, path, checker| {
+                    Guardrail::read(guardrail, spec.load_shedding.is_some(), profile, path, checker)
+                },
             ),
             fallback: spec.fallback.map(|section| Fallback::read(section, bounds, checker)),
             scale_to_zero: ScaleToZero::read(spec, checker),
@@ -211,12 +215,16 @@ impl Policy {
         })
     }
 
+    pub fn holding(&self) -> Option<&Holding> {
+        self.scale_to_zero.as_ref()?.holding.as_deref()
+    }
+
     /// The floor that holds whenever the gateway runs.
     pub fn standing_floor(&self) -> u32 {
         self.least_awake().max(self.warm_floor.unwrap_or_default()).min(self.bounds.max)
     }
 
     pub fn least_awake(&self) -> u32 {
-        self.scale_to_zero.map_or(self.bounds.min, |zero| zero.awake_replicas).max(1)
+        self.scale_to_zero.as_ref().map_or(self.bounds.min, |zero| zero.awake_replicas).max(1)
     }
 }

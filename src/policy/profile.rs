@@ -143,6 +143,9 @@ pub enum Match {
 pub struct Limits {
     pub file: String,
     pub template: String,
+    /// The gateway reads the file from a mount, and again when it changes. Any other must be applied.
+    #[serde(default)]
+    pub reloads: bool,
 }
 
 impl Profile {

@@ -1,4 +1,4 @@
-//! The small sections of a policy: disruption, spread, drain, load shedding, fallback and scale to zero.
+//! The small sections of a policy: disruption, spread, drain, load shedding and fallback.
 
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
@@ -9,7 +9,7 @@ use super::quota::Share;
 use super::{Bounds, amount};
 use crate::api::drain::{DrainSpec, TimeLimit};
 use crate::api::signal::FallbackSpec;
-use crate::api::spec::{DisruptionSpec, LoadSheddingSpec, PolicySpec, SpreadSpec};
+use crate::api::spec::{DisruptionSpec, LoadSheddingSpec, SpreadSpec};
 use crate::api::target::TargetKind;
 
 pub const DEFAULT_ZONES: u32 = 3;
@@ -73,10 +73,19 @@ pub struct Shedding {
     pub timeout_seconds: Option<u64>,
 }
 
+/// Gateways take whole numbers, and most read 0 as no limit.
+fn whole(value: Decimal) -> Option<u64> {
+    value.floor().to_u64().map(|whole| whole.max(1))
+}
+
 impl Shedding {
+    /// With this share of the rate and of the concurrency.
+    pub fn cut_to(self, percent: u32) -> Self {
+        let cut = |limit: Option<u64>| whole(amount::percent_of(limit?.into(), percent));
+        Self { rate: cut(self.rate), concurrency: cut(self.concurrency), ..self }
+    }
+
     pub(super) fn read(spec: &LoadSheddingSpec, capacity: &Capacity, checker: &mut Checker) -> Self {
-        // Gateways take whole numbers, and most read 0 as no limit.
-        let whole = |value: Decimal| value.floor().to_u64().map(|whole| whole.max(1));
         let limit = |dimension| capacity.per_replica.get(dimension).copied().and_then(whole);
         let (rate, concurrency) = (limit(REQUESTS_PER_SECOND), limit(INFLIGHT_REQUESTS));
         if rate.is_none() && concurrency.is_none() {
@@ -104,50 +113,5 @@ impl Fallback {
             );
         }
         Self { after_seconds: spec.after_seconds.unwrap_or(120), replicas: spec.replicas }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct ScaleToZero {
-    pub idle_seconds: u32,
-    pub activation_replicas: u32,
-    pub awake_replicas: u32,
-    /// No metric says whether there is demand.
-    pub outside_schedules: bool,
-}
-
-impl ScaleToZero {
-    pub(super) fn read(policy: &PolicySpec, checker: &mut Checker) -> Option<Self> {
-        let Some(spec) = policy.scale_to_zero else {
-            if policy.bounds.min_replicas == 0 {
-                checker.refuse("spec.bounds.minReplicas", "can be 0 only with spec.scaleToZero");
-            }
-            return None;
-        };
-        if policy.bounds.min_replicas > 0 || policy.bounds.warm.is_some() {
-            checker.refuse("spec.scaleToZero", "needs spec.bounds.minReplicas: 0, and no spec.bounds.warm");
-        }
-        let mut metrics = policy.metrics.iter().flatten();
-        let sees_demand = metrics.any(|m| m.external.is_some() || m.object.is_some() || m.prometheus.is_some());
-        let has_floor = policy.schedules.iter().flatten().any(|s| s.min_replicas.is_some() || s.demand.is_some());
-        let outside_schedules = spec.outside_schedules == Some(true);
-        match (outside_schedules, sees_demand) {
-            (false, false) => checker
-                .refuse("spec.scaleToZero", "needs a metric that exists without pods: external, object or prometheus"),
-            (true, _) if sees_demand || !has_floor => checker.refuse(
-                "spec.scaleToZero.outsideSchedules",
-                "needs a schedule that sets a floor, and no external, object or prometheus metric",
-            ),
-            _ => {}
-        }
-        let awake_replicas = spec.awake_replicas.unwrap_or(1);
-        let activation_replicas = spec.activation_replicas.unwrap_or(awake_replicas);
-        for (field, count) in [("activation", spec.activation_replicas), ("awake", spec.awake_replicas)] {
-            if count > Some(policy.bounds.max_replicas) {
-                checker.refuse(format!("spec.scaleToZero.{field}Replicas"), "is above spec.bounds.maxReplicas");
-            }
-        }
-        let idle_seconds = spec.idle_seconds.unwrap_or(600);
-        Some(Self { idle_seconds, activation_replicas, awake_replicas, outside_schedules })
     }
 }

@@ -15,7 +15,9 @@ use crate::api::workload::Workload;
 use crate::audit::{Attribution, Change};
 use crate::plan::contributors::demand::Demand;
 use crate::plan::contributors::limits;
+use crate::plan::holding::Front;
 use crate::plan::{Decision, Memory, Past, Snapshot, Timers, Write, decide};
+use crate::policy::Holding;
 use crate::policy::amount::needs;
 use crate::policy::time::{after, seconds_between, whole_seconds};
 
@@ -76,8 +78,9 @@ impl<'a> Replay<'a> {
         let mut due = self.due(&decision);
         while self.now < setup.end {
             let now = self.now;
+            let was_awaited = self.is_awaited();
             self.loads.iter_mut().for_each(|cursor| _ = cursor.advance(now));
-            let is_stirred = self.sensors.advance(now) | self.fleet.advance(now);
+            let is_stirred = self.sensors.advance(now) | self.fleet.advance(now) | (self.is_awaited() != was_awaited);
             if is_stirred || due <= now || !skips {
                 decision = self.operate();
                 due = self.due(&decision);
@@ -102,10 +105,24 @@ impl<'a> Replay<'a> {
             (self.now, due) = (news.unwrap_or(next), news.unwrap_or(due));
             if now >= setup.judged_from {
                 let demands = setup.loads.iter().zip(self.loads.iter().map(|cursor| cursor.value));
-                self.report.pass(now..self.now, demands, &self.fleet, &decision.envelope);
+                self.report.pass(now..self.now, demands, &self.fleet, &decision.envelope, self.is_held());
             }
         }
         self.report
+    }
+
+    /// Whether connections wait at a holder.
+    fn is_awaited(&self) -> bool {
+        let has_load = || self.loads.iter().any(|load| load.value.is_some_and(|value| !value.is_zero()));
+        self.setup.policy.holding().is_some() && self.fleet.ready == 0 && has_load()
+    }
+
+    /// Whether a pod will be Ready before the holder gives up.
+    fn is_held(&self) -> bool {
+        let is_patient = |holding: &Holding| self.setup.startup_seconds < holding.max_seconds;
+        self.is_awaited()
+            && self.fleet.replicas() > self.fleet.lost
+            && self.setup.policy.holding().is_some_and(is_patient)
     }
 
     /// When the operator must plan again, even if all that it reads stays as it is.
@@ -121,7 +138,7 @@ impl<'a> Replay<'a> {
             }
             _ => None,
         });
-        let by_clock = [contributors.next_change.as_ref().map(|(time, _)| *time), envelope.next_step];
+        let by_clock = [contributors.next_wake(), envelope.next_step];
         // So does a guardrail that is about to trip or clear, and one whose hold runs out.
         let by_guardrail = self.setup.policy.guardrails.iter().filter_map(|rail| {
             let turns = self.memory.turning.get(&rail.name).map(|began| after(*began, rail.for_seconds));
@@ -159,11 +176,12 @@ impl<'a> Replay<'a> {
 
     fn decide(&mut self) -> Decision {
         let setup = self.setup;
-        self.target.replicas = self.fleet.replicas();
+        (self.target.replicas, self.target.status.ready_replicas) = (self.fleet.replicas(), self.fleet.ready);
         if limits::count_pods(setup.policy) {
             self.draining.resize(self.fleet.draining(), Pod { terminating: true, ..Pod::default() });
         }
         let snapshot = Snapshot {
+            front: Front::Assumed { service: None, is_awaited: self.is_awaited() },
             pods: &self.draining,
             readings: &self.sensors.for_operator(self.now, &self.fleet),
             allowances: &setup.allowances,

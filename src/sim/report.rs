@@ -19,6 +19,8 @@ pub struct Report {
     sums: Vec<[Decimal; 2]>,
     /// The time for which a demand is unknown, and no other is over capacity.
     pub unknown_seconds: u32,
+    /// The time for which requests wait at a holder for the first pod. It is not over capacity.
+    pub held_seconds: u32,
     /// Of all pods that run, starting and draining ones too.
     pub pod_seconds: u64,
     pub peak_pods: u32,
@@ -80,6 +82,7 @@ impl Report {
         demands: impl Iterator<Item = (&'a Load<'a>, Option<Decimal>)> + Clone,
         fleet: &Fleet,
         envelope: &Envelope,
+        is_held: bool,
     ) {
         let seconds = seconds_between(during.start, during.end);
         self.pod_seconds += u64::from(fleet.running()) * u64::from(seconds);
@@ -96,9 +99,14 @@ impl Report {
         for (sums, (load, demand)) in self.sums.iter_mut().zip(demands.clone()) {
             let demand = demand.unwrap_or_default();
             let above = demand.saturating_sub(load.per_replica.saturating_mul(fleet.ready.into())).max(Decimal::ZERO);
+            let above = if is_held { Decimal::ZERO } else { above };
             for (sum, amount) in sums.iter_mut().zip([demand, above]) {
                 *sum = sum.saturating_add(amount.saturating_mul(seconds.into()));
             }
+        }
+        if is_held {
+            self.held_seconds += seconds;
+            return;
         }
         let severity = |worst: &Shortfall| worst.missing.round_dp(6).saturating_mul(seconds.into());
         let shortfalls = demands.clone().filter_map(|(load, demand)| {

@@ -9,16 +9,20 @@ use super::estimates::Reader;
 use super::fleet::Fleet;
 use super::series::Cursor;
 use super::setup::{Feed, Setup};
-use crate::load::{Readings, Sample};
+use crate::load::{Basis, Readings, Sample};
 use crate::policy::probe::SignalId;
+
+/// The count that a metric asks for, and whether it is known to be idle where that matters.
+type Wish = (u32, bool);
 
 struct Scraped<'a> {
     feed: &'a Feed<'a>,
     reader: Reader<'a>,
+    decides_idleness: bool,
     /// How many pods were Ready when the rise began, while one is young.
     ready_before: u32,
-    /// What it last asked for, as the operator knows it. None is unknown.
-    proposal: Option<u32>,
+    /// What it last said, as the operator knows it.
+    proposal: Option<Wish>,
 }
 
 pub struct Sensors<'a> {
@@ -38,8 +42,12 @@ impl Scraped<'_> {
         estimate.sample(fleet.ready, self.ready_before)
     }
 
-    fn propose(&self, sample: Option<&Sample>, fleet: &Fleet) -> Option<u32> {
-        Some(sample?.proposal(self.feed.target_per_replica(), fleet.replicas()))
+    /// None is unknown.
+    fn propose(&self, sample: Option<&Sample>, fleet: &Fleet) -> Option<Wish> {
+        let sample = sample?;
+        let is_idle =
+            self.decides_idleness && sample.basis != Basis::Pending && sample.total <= self.feed.metric.activation;
+        Some((sample.proposal(self.feed.target_per_replica(), fleet.replicas()), is_idle))
     }
 }
 
@@ -47,8 +55,12 @@ impl<'a> Sensors<'a> {
     pub fn new(setup: &'a Setup<'a>, ready: u32) -> Self {
         let (mut late, mut scraped, lag) = (Vec::new(), Vec::new(), setup.lag_seconds);
         for feed in &setup.metrics {
+            let decides_idleness =
+                setup.policy.scale_to_zero.as_ref().is_some_and(|zero| zero.is_decided_by(feed.metric));
             match feed.estimates.map(|estimates| estimates.reader()) {
-                Some(reader) => scraped.push(Scraped { feed, reader, ready_before: ready, proposal: None }),
+                Some(reader) => {
+                    scraped.push(Scraped { feed, reader, decides_idleness, ready_before: ready, proposal: None })
+                }
                 None => late.push((feed, feed.series.cursor_at(setup.start).late_by(lag))),
             }
         }

@@ -175,3 +175,25 @@ fn a_scraped_count_has_the_noise_of_its_seed() {
     assert_eq!(with(1), with(1));
     assert_ne!(with(1), with(2));
 }
+
+#[test]
+fn held_connections_wake_a_scraped_gateway_and_are_not_over_capacity() {
+    let sections = |hold: &str| {
+        format!(
+            "{SLOW_START}\n{SCRAPED}\nbounds: {{minReplicas: 0, maxReplicas: 9}}
+scaleToZero: {{idleSeconds: 60, holdConnections: {{service: gateway, {hold}}}}}"
+        )
+    };
+    let traffic = [(100, 2), (0, 5), (100, 3)];
+    let report = run(&sections(""), &traffic);
+    let trail = trail(&report);
+    assert!(trail.len() == 2 && trail[0].ends_with("1->0 idle"), "{trail:?}");
+    assert_eq!(trail[1], "420 0->1 wake by held connections");
+    assert_eq!((report.held_seconds, report.over_capacity_seconds()), (45, 0));
+    let (policy, series) = (&policy(&sections("")), &series(&traffic));
+    let setup = setup(policy, series);
+    assert_eq!(replay_every_second(&setup.estimated(&setup.estimates(1))), report);
+
+    let impatient = run(&sections("maxSeconds: 10"), &traffic);
+    assert_eq!((impatient.held_seconds, impatient.over_capacity_seconds()), (0, 45));
+}

@@ -188,7 +188,7 @@ impl Space<'_> {
         let fits = policy.quotas.iter().all(|quota| quota.holds(policy.bounds.min, &self.setup.target.rollout).is_ok());
         // Some may be left out of the replay.
         policy.metrics.retain(|metric| today.metrics.iter().any(|kept| kept.name == metric.name));
-        policy.scale_to_zero = today.scale_to_zero;
+        policy.scale_to_zero.clone_from(&today.scale_to_zero);
         fits.then_some(policy)
     }
 

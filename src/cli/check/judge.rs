@@ -20,7 +20,10 @@ use crate::policy::profile::{PROFILES, Profile};
 use crate::policy::{Drain, Policy};
 
 /// What holds for a policy whatever its target looks like.
-const TRUE_OF_ANY_TARGET: [Code; 8] = [
+const TRUE_OF_ANY_TARGET: [Code; 11] = [
+    Code::HoldTooShort,
+    Code::SheddingIsLate,
+    Code::SheddingNotApplied,
     Code::TargetClaimed,
     Code::HpaConflict,
     Code::FloorAboveCeiling,

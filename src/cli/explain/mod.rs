@@ -111,7 +111,6 @@ fn explain(gathered: &Gathered, now: Timestamp) -> Explanation {
             .and_then(|record| Some((record.metrics.iter().find(|m| m.name == own.name)?.clone(), record.time)));
         metrics.extend(recorded.map(|(reading, time)| Metric { reading, as_of: Some(time) }));
     }
-    let scales_to_zero = in_force.as_ref().is_some_and(|policy| policy.scale_to_zero.is_some());
     let part = |part, bounds: &[Bound], winner: Bound| -> Vec<Contributor> {
         let entry = |bound: &Bound| Contributor {
             part,
@@ -124,7 +123,6 @@ fn explain(gathered: &Gathered, now: Timestamp) -> Explanation {
     };
     let mut contributors = part("floor", &wanted.floors, wanted.floor());
     contributors.extend(part("ceiling", &wanted.ceilings, wanted.ceiling()));
-    let observes_only = in_force.is_some_and(|policy| policy.observes_only);
     Explanation {
         policy: format!("{}/{}", object.meta.namespace, object.meta.name),
         target: format!("{} {}", object.target_kind, object.target_name),
@@ -132,15 +130,7 @@ fn explain(gathered: &Gathered, now: Timestamp) -> Explanation {
         replicas: target.map(|target| target.replicas).or(status.replicas.filter(|_| troubles.out_of_sight.is_some())),
         ready_replicas: target.map(|target| target.status.ready_replicas),
         answers: answers(
-            &Situation {
-                generation: object.meta.generation,
-                status,
-                observes_only,
-                scales_to_zero,
-                target,
-                hpa,
-                troubles,
-            },
+            &Situation { generation: object.meta.generation, status, policy: in_force.as_ref(), target, hpa, troubles },
             now,
         ),
         floor: status.floor.clone(),

@@ -11,7 +11,7 @@ use crate::cli::{Failure, Outcome, connection};
 use crate::formats::manifests::Document;
 use crate::migrate::{hpa, keda};
 use crate::plan::shares::Allowance;
-use crate::policy::metric::{Metric, only};
+use crate::policy::metric::only;
 use crate::policy::{DEFAULT_ZONES, Policy};
 
 const MOST_COMPARED: usize = 8;
@@ -143,8 +143,8 @@ impl Subject {
         let left_out: Vec<_> = policy.metrics.extract_if(.., |metric| names.contains(&metric.name)).collect();
         self.notes.extend(left_out.iter().map(|metric| format!("metric {} is left out", metric.name)));
         // With nothing to say that there is demand, the gateway would sleep for ever.
-        let sees_demand = policy.metrics.iter().any(Metric::exists_without_pods);
-        policy.scale_to_zero = policy.scale_to_zero.filter(|zero| sees_demand || zero.outside_schedules);
+        let metrics = &policy.metrics;
+        policy.scale_to_zero.take_if(|zero| !zero.outside_schedules && !metrics.iter().any(|m| zero.is_decided_by(m)));
         match policy.metrics.is_empty() && policy.schedules.is_empty() {
             true => Err(format!("--without leaves {} no metric", policy.name)),
             false => Ok(()),

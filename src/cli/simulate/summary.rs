@@ -51,6 +51,9 @@ pub fn figures(runs: &[Run]) -> Vec<Vec<String>> {
         row("Peak replicas", &|run| run.report.peak_replicas.to_string()),
         row("Changes", &|run| run.report.trail.len().to_string()),
     ];
+    if runs.iter().any(|run| run.setup.policy.holding().is_some()) {
+        rows.push(row("Time with connections held", &|run| span(run.report.held_seconds)));
+    }
     let names: BTreeSet<_> = runs.iter().flat_map(|run| &run.setup.policy.quotas).map(|quota| &quota.name).collect();
     rows.extend(names.into_iter().map(|name| {
         row(&format!("Peak use of quota {name}"), &|run| match run
@@ -148,6 +151,7 @@ fn run_json(run: &Run) -> Value {
         "overCapacitySeconds": report.over_capacity_seconds(),
         "overCapacityShare": report.over_capacity_share(),
         "unknownSeconds": report.unknown_seconds,
+        "heldSeconds": report.held_seconds,
         "replicaHours": report.replica_hours(),
         "peakReplicas": report.peak_replicas,
         "changes": report.trail.len(),

@@ -23,11 +23,13 @@ use crate::api::autoscaler::Autoscaler;
 use crate::api::budget::Budget;
 use crate::api::schema::suggestion;
 use crate::api::serves::{Served, Serves};
+use crate::api::service::Service;
 use crate::api::shared_quota::QUOTA_KIND;
 use crate::api::target::{KnownKind, TargetKind};
 use crate::api::workload::Workload;
 use crate::api::{API_VERSION, POLICY_KIND, Problem, decode, scaled_object};
 use crate::formats::manifests::Document;
+use crate::plan::holding::{self, Front};
 use crate::plan::shares::{Allowance, Claim, Claims, Cost, Grant, allocate};
 use crate::plan::{self, Code, Finding, Object, Plan, Snapshot};
 use crate::policy::metric::only;
@@ -84,6 +86,7 @@ impl<'a> Inventory<'a> {
         }
         inventory.namespaces.values_mut().for_each(Namespace::index);
         inventory.bind_policies();
+        inventory.add_held_services(documents, &default);
         for (name, namespace) in &inventory.namespaces {
             for Placed { document, item: policy } in &namespace.policies {
                 let misfits = namespace.target(policy).map(|target| policy.misfits(&target.item)).unwrap_or_default();
@@ -96,6 +99,26 @@ impl<'a> Inventory<'a> {
             }
         }
         inventory
+    }
+
+    /// Other Services are not our business, however they are written.
+    fn add_held_services(&mut self, documents: &'a [Document], default: &str) {
+        let policies = self.namespaces.iter().flat_map(|(name, home)| home.policies.iter().map(move |p| (name, p)));
+        let held: HashSet<_> =
+            policies.filter_map(|(name, p)| Some((name.clone(), p.item.holding()?.service.clone()))).collect();
+        for document in
+            documents.iter().filter(|document| (group(&document.value), kind(&document.value)) == ("", "Service"))
+        {
+            let (there, name) = (namespace(&document.value).unwrap_or(default), name(&document.value));
+            let Some(home) = self.namespaces.get_mut(there).filter(|_| held.contains(&(there.into(), name.into())))
+            else {
+                continue;
+            };
+            match decode(document.value.clone()).and_then(|object| Service::read(&object)) {
+                Ok(service) => _ = home.services.insert(name.into(), service),
+                Err(item) => self.problems.push(Placed { document, item }),
+            }
+        }
     }
 
     /// Resolves each target, and reads a Gateway's policy again with what that tells.
@@ -163,7 +186,7 @@ impl<'a> Inventory<'a> {
         object.metadata.namespace = Some(namespace.into());
         let home = self.namespaces.entry(namespace.into()).or_default();
         match kind(value) {
-            "ScalingRecord" => {}
+            "ScalingRecord" | "ScalingNote" => {}
             kind if kind.eq_ignore_ascii_case(QUOTA_KIND) => {
                 self.quotas
                     .insert(name(value).into(), ours(document, QUOTA_KIND, SharedQuota::read(value["spec"].clone()))?);
@@ -241,11 +264,14 @@ impl<'a> Inventory<'a> {
         let (autoscalers, budgets) = (home.autoscalers_near(policy, target), home.budgets_near(policy, target));
         let senior_policy = home.first_policy(target).filter(|first| *first != policy.mark());
         let allowances = &self.allowances(namespace, policy);
+        let service =
+            policy.holding().and_then(|holding| self.namespaces.get(namespace)?.services.get(&holding.service));
         let mut plan = plan::plan(
             policy,
             &Snapshot {
                 autoscalers: &autoscalers,
                 budgets: &budgets,
+                front: Front::Assumed { service, is_awaited: false },
                 senior_policy,
                 allowances,
                 ..Snapshot::of(target)
@@ -262,6 +288,15 @@ impl<'a> Inventory<'a> {
             ).at(Object::Policy, format!("spec.quotas[{}].shared", quota.name))
             },
         ));
+        plan.findings.extend(policy.holding().filter(|_| service.is_none()).map(|holding| {
+            let message = format!(
+                "Service {} is not among the files, so it is not checked and its slice is left out",
+                holding.service
+            );
+            Code::ServiceNotInFiles
+                .finding(message, "add it with -f")
+                .at(Object::Policy, format!("{}.service", holding::PATH))
+        }));
         plan
     }
 }

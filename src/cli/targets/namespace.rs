@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use crate::api::autoscaler::Autoscaler;
 use crate::api::budget::Budget;
 use crate::api::selector::PodSelector;
+use crate::api::service::Service;
 use crate::api::target::TargetKind;
 use crate::api::workload::{Authorship, Workload};
 use crate::formats::manifests::Document;
@@ -28,6 +29,8 @@ pub struct Namespace<'a> {
     pub workloads: BTreeMap<Key, Placed<'a, Workload>>,
     pub autoscalers: Vec<Placed<'a, Autoscaler>>,
     pub budgets: Vec<Placed<'a, Budget>>,
+    /// Those that a policy holds, by name.
+    pub services: HashMap<String, Service>,
     /// By policy. One for a Gateway may lie in another namespace.
     pub(super) targets: HashMap<String, Result<Placed<'a, Workload>, Finding>>,
     /// Each workload that a policy names, with the mark of the first that does more than observe it.

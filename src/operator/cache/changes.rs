@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use kube::core::DynamicObject;
 
-use super::concerns::keys;
+use super::concerns::{keys, maker};
 use super::demands::Watched;
 use super::gates::Gate;
 use super::quota::QuotaObject;
@@ -18,6 +18,7 @@ use crate::api::gateway::{Gateway, GatewayClass};
 use crate::api::kind::Kind;
 use crate::api::meta::Meta;
 use crate::api::policy_object::PolicyObject;
+use crate::api::service::{Service, Slice};
 use crate::api::target::TargetKind;
 use crate::api::workload::Workload;
 use crate::api::{Problem, scaled_object};
@@ -81,8 +82,15 @@ impl Cache {
             }
             Watched::Kind(Kind::ConfigMap) => {
                 let changed = objects.config_maps.put(Arc::new(ConfigMap::read(&object)), source);
-                each(&changed, |map| objects.about_child(&map.meta))
+                each(&changed, |map| objects.about_limits(map))
             }
+            Watched::Kind(Kind::Service) => {
+                let changed = objects.services.put(Arc::new(Service::read(&object)?), source);
+                each(&changed, |service| objects.about_service(&service.meta))
+            }
+            Watched::Kind(Kind::Slice) => each(&objects.slices.put(Arc::new(Slice::read(&object)), source), |slice| {
+                Vec::from_iter(maker(&slice.meta))
+            }),
             Watched::Kind(Kind::SharedQuota) => {
                 let known = objects.quotas.get("", object.metadata.name.as_deref().unwrap_or_default());
                 let quota = Arc::new(QuotaObject::read(object, known.map(AsRef::as_ref)));
@@ -134,9 +142,11 @@ impl Cache {
                 each(&objects.autoscalers.take(gone), |hpa| objects.about_autoscaler(hpa))
             }
             Watched::Kind(Kind::Budget) => each(&objects.budgets.take(gone), |budget| objects.about_budget(budget)),
-            Watched::Kind(Kind::ConfigMap) => {
-                each(&objects.config_maps.take(gone), |map| objects.about_child(&map.meta))
+            Watched::Kind(Kind::ConfigMap) => each(&objects.config_maps.take(gone), |map| objects.about_limits(map)),
+            Watched::Kind(Kind::Service) => {
+                each(&objects.services.take(gone), |service| objects.about_service(&service.meta))
             }
+            Watched::Kind(Kind::Slice) => each(&objects.slices.take(gone), |slice| Vec::from_iter(maker(&slice.meta))),
             Watched::Kind(Kind::SharedQuota) => return quota_keys(&objects.quotas.take(gone)),
             Watched::Kind(Kind::Target(kind)) => {
                 let gone = objects.workloads.entry(TargetKind::Known(*kind)).or_default().take(gone);

@@ -6,6 +6,7 @@ use super::objects::Objects;
 use super::store::{Cached, key};
 use crate::api::autoscaler::Autoscaler;
 use crate::api::budget::Budget;
+use crate::api::config_map::ConfigMap;
 use crate::api::meta::Meta;
 use crate::api::policy_object::PolicyObject;
 use crate::api::serves::Served;
@@ -87,6 +88,23 @@ impl Objects {
         policies
     }
 
+    pub(super) fn about_service(&self, service: &Meta) -> Vec<String> {
+        let policies = self.policies.within(&service.namespace).map(|(_, policy)| policy);
+        keys(policies.filter(|policy| policy.held_services().any(|held| held == service.name)))
+    }
+
+    /// Limits that are cut also concern a policy that is gone.
+    pub(super) fn about_limits(&self, limits: &ConfigMap) -> Vec<String> {
+        self.about_child(&limits.meta).into_iter().chain(limits.full_limits().and(maker(&limits.meta))).collect()
+    }
+
+    /// The policies, gone or not, that have left something which must not outlive them.
+    pub(super) fn about_leftovers(&self, scope: &str) -> impl Iterator<Item = String> {
+        let cut = self.config_maps.within(scope).filter(|(_, map)| map.full_limits().is_some());
+        let slices = self.slices.within(scope).map(|(_, slice)| &slice.meta);
+        cut.map(|(_, map)| &map.meta).chain(slices).filter_map(maker)
+    }
+
     /// The policy that made it, and those whose child would take its name.
     pub(super) fn about_child(&self, child: &Meta) -> Vec<String> {
         let namesakes = [key(&child.namespace, &child.name), child.name.replacen('.', "/", 1)];
@@ -94,7 +112,7 @@ impl Objects {
     }
 }
 
-fn maker(child: &Meta) -> Option<String> {
+pub fn maker(child: &Meta) -> Option<String> {
     let mark = child.policy.as_ref()?;
     Some(if mark.contains('/') { mark.clone() } else { key(&child.namespace, mark) })
 }

@@ -7,6 +7,7 @@ use crate::api::config_map::ConfigMap;
 use crate::api::gateway::{Gateway, GatewayClass};
 use crate::api::meta::Meta;
 use crate::api::policy_object::PolicyObject;
+use crate::api::service::{Service, Slice};
 use crate::api::target::TargetKind;
 use crate::api::workload::Workload;
 
@@ -82,5 +83,21 @@ impl Cached for GatewayClass {
 impl Cached for ConfigMap {
     fn meta(&self) -> &Meta {
         &self.meta
+    }
+}
+
+impl Cached for Service {
+    fn meta(&self) -> &Meta {
+        &self.meta
+    }
+}
+
+impl Cached for Slice {
+    fn meta(&self) -> &Meta {
+        &self.meta
+    }
+
+    fn index_key(&self) -> Option<String> {
+        self.meta.policy.clone()
     }
 }

@@ -14,6 +14,7 @@ use crate::api::gateway::{Gateway, GatewayClass};
 use crate::api::meta::Meta;
 use crate::api::policy_object::PolicyObject;
 use crate::api::serves::Served;
+use crate::api::service::{Service, Slice};
 use crate::api::target::TargetKind;
 use crate::api::workload::Workload;
 use crate::plan::Finding;
@@ -35,6 +36,8 @@ pub struct Objects {
     pub(super) scaled_objects: Store<Autoscaler>,
     pub(super) budgets: Store<Budget>,
     pub(super) config_maps: Store<ConfigMap>,
+    pub services: Store<Service>,
+    pub(super) slices: Store<Slice>,
 }
 
 impl Objects {

@@ -11,6 +11,7 @@ use crate::api::config_map::ConfigMap;
 use crate::api::kind::Kind;
 use crate::api::meta::{Meta, child_name};
 use crate::api::policy_object::PolicyObject;
+use crate::api::service::Slice;
 use crate::api::target::TargetKind;
 use crate::api::workload::Workload;
 use crate::plan::objects::autoscaler::scales;
@@ -32,9 +33,15 @@ pub struct View {
     /// HPAs and ScaledObjects.
     pub autoscalers: Vec<Arc<Autoscaler>>,
     pub budgets: Vec<Arc<Budget>>,
-    pub limits: Option<Arc<ConfigMap>>,
+    pub unowned: Unowned,
     /// What it made for a Deployment that is no longer its Gateway's.
     pub strays: Vec<(Kind, Meta)>,
+}
+
+/// The children that do not go with their policy.
+pub struct Unowned {
+    pub limits: Option<Arc<ConfigMap>>,
+    pub slices: Vec<Arc<Slice>>,
 }
 
 impl View {
@@ -88,7 +95,6 @@ impl Objects {
         let labels = target.iter().flat_map(|target| &target.pod_labels).map(label_key).chain([String::new()]);
         let mut budgets: Vec<_> = labels.flat_map(|label| self.budgets.indexed(namespace, &label)).collect();
         add_namesake(&mut budgets, self.budgets.get(namespace, &name));
-        let limits = self.config_maps.get(&object.meta.namespace, &config_map_name(&object.meta.name)).cloned();
         let strays = self.strays(object, target.as_deref());
         let named = self.workload(&object.target_kind, &object.meta.namespace, &object.target_name);
         let is_target_hidden = unresolved.as_ref().is_some_and(|finding| {
@@ -102,9 +108,14 @@ impl Objects {
             senior,
             autoscalers,
             budgets,
-            limits,
+            unowned: self.unowned(&object.meta.namespace, &object.meta.name),
             strays,
         }
+    }
+
+    pub fn unowned(&self, namespace: &str, policy: &str) -> Unowned {
+        let limits = self.config_maps.get(namespace, &config_map_name(policy)).cloned();
+        Unowned { limits, slices: self.slices.indexed(namespace, policy) }
     }
 
     /// Those beside the target are the plan's to move to it.

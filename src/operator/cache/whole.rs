@@ -13,6 +13,7 @@ use crate::api::kind::Kind;
 use crate::api::policy_object::PolicyObject;
 use crate::api::target::{KnownKind, TargetKind};
 use crate::audit::Observation;
+use crate::operator::holders::roster::{News, Roster};
 use crate::operator::queue::turn::Key;
 
 #[derive(Default)]
@@ -22,6 +23,7 @@ pub struct Cache {
     pub demands: Demands,
     pub inboxes: Inboxes,
     pub pods: PodCache,
+    pub holders: Roster,
 }
 
 impl Cache {
@@ -63,7 +65,16 @@ impl Cache {
         let policies = |scope| self.objects.policies.within(scope).map(|(_, policy)| policy);
         let is_reached = self.objects.gateway_namespaces.iter().any(|namespace| namespace == scope);
         let visitors = policies("").take_while(|_| is_reached).filter(|p| p.target_kind == TargetKind::Gateway);
-        self.behind_open_gates(keys(policies(scope).chain(visitors)))
+        let present = keys(policies(scope).chain(visitors));
+        self.behind_open_gates(present.into_iter().chain(self.objects.about_leftovers(scope)).collect())
+    }
+
+    pub fn about_holders(&self, news: News) -> Vec<Key> {
+        let policies = self.objects.policies.within("").map(|(_, policy)| policy);
+        self.behind_open_gates(match news {
+            News::All => keys(policies.filter(|policy| policy.held_services().next().is_some())),
+            News::Some(policies) => policies,
+        })
     }
 
     /// Starts a policy's observations afresh, with what is known of its target.

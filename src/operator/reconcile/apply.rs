@@ -42,7 +42,7 @@ pub async fn apply(pass: &mut Pass<'_>, seen: &Seen, plan: Option<&mut Plan>) ->
 
     for write in &plan.writes {
         let result = match write {
-            Write::Scale { from, to, cause, limited_by } => {
+            Write::Scale { from, to, cause, limited_by, remark } => {
                 // Beyond the minimum that it still has, the HPA would undo it, again and again. A wake happens once.
                 let most = if *from == 0 { live_maximum } else { live_minimum };
                 let to = if envelope_holds { *to } else { most.min(*to) };
@@ -52,7 +52,8 @@ pub async fn apply(pass: &mut Pass<'_>, seen: &Seen, plan: Option<&mut Plan>) ->
                 let is_due = matches!(earlier, Some(Scaling::Due { from: a, to: b, .. }) if (a, b) == (*from, to));
                 if !is_due {
                     let why = Attribution::bound(cause, limited_by.as_ref(), Evidence::Observed);
-                    pass.state.journal.trail.intend(to, Attribution { metrics: plan.demand.readings.clone(), ..why });
+                    let (metrics, remark) = (plan.demand.readings.clone(), remark.clone());
+                    pass.state.journal.trail.intend(to, Attribution { metrics, remark, ..why });
                 }
                 scale(pass, target, *from, to, envelope_holds && !is_due && to > live_minimum).await
             }

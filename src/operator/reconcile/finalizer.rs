@@ -27,7 +27,9 @@ pub async fn guard_children(pass: &Pass<'_>, policy: &Policy) -> Reply<()> {
 pub async fn keep(pass: &mut Pass<'_>, seen: &Seen, is_enforced: bool) -> Reply<()> {
     let (object, policy) = (&seen.view.object, seen.policy.as_deref());
     let is_wanted = is_enforced && policy.is_some_and(|policy| policy.scale_to_zero.is_some());
-    if is_wanted != object.has_finalizer(WAKE_FINALIZER) && (is_wanted || wake_target(pass, seen).await?) {
+    // A gateway is awake only once its Service no longer leads to the holders.
+    let is_held = pass.status.stored.holding.is_some();
+    if is_wanted != object.has_finalizer(WAKE_FINALIZER) && (is_wanted || wake_target(pass, seen).await? && !is_held) {
         set(pass, WAKE_FINALIZER, is_wanted).await?;
     }
     if object.has_finalizer(CHILDREN_FINALIZER) && object.meta.deleting {
@@ -69,8 +71,8 @@ async fn wake_target(pass: &mut Pass<'_>, seen: &Seen) -> Reply<bool> {
     if target.replicas > 0 {
         return Ok(trail.has_seen(&target));
     }
-    let wanted =
-        policy.map(|policy| policy.scale_to_zero.map_or(policy.standing_floor(), |zero| zero.activation_replicas));
+    let wanted = policy
+        .map(|policy| policy.scale_to_zero.as_ref().map_or(policy.standing_floor(), |zero| zero.activation_replicas));
     let to = wanted.unwrap_or(1).min(object.status.max_replicas.unwrap_or(u32::MAX).max(1));
     trail.intend(to, Attribution::new(ReasonKind::Wake.named("the end of scaleToZero"), Evidence::Observed));
     writes::scale(pass.context, &target, 0, to).await.map(|_| false)

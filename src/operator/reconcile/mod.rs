@@ -3,8 +3,10 @@
 mod apply;
 mod events;
 mod finalizer;
+mod front;
 mod inputs;
 mod kinds;
+mod leftovers;
 mod observe;
 mod pass;
 mod planning;
@@ -24,6 +26,7 @@ use self::pass::{Pass, Pause, Services};
 use self::state::State;
 use super::cluster::Reply;
 use super::context::{Context, lock};
+use super::holders::ports::Ports;
 use super::queue::turn::{RESYNC, Turn};
 use super::quotas::Quotas;
 use crate::api::policy_object::PolicyObject;
@@ -53,7 +56,7 @@ struct Slot {
 
 impl Reconciler {
     pub fn new(context: Arc<Context>, quotas: Arc<Quotas>, signals: Arc<Signals>) -> Self {
-        Self { services: Services { context, quotas, signals }, slots: Mutex::default() }
+        Self { services: Services { context, quotas, signals, ports: Ports::default() }, slots: Mutex::default() }
     }
 
     pub async fn turn(&self, key: &str, failures: u32) -> Turn {
@@ -62,7 +65,7 @@ impl Reconciler {
         let Some(object) = object else {
             lock(&self.slots).remove(key);
             self.services.quotas.forget(key);
-            return Turn::Last;
+            return Box::pin(leftovers::clear(context, key)).await.map_or_else(Turn::failed, |()| Turn::Last);
         };
         let mut state = self.take_state(key, &object);
         let mut pass = Pass::begin(&self.services, key, object, &mut state, failures);

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::front;
 use super::inputs::Measured;
 use super::kinds::{self, Gaps};
 use super::pass::{Pass, Pause};
@@ -15,6 +16,7 @@ use crate::operator::cache::store::{is_newer, namespace_of};
 use crate::operator::cache::view::View;
 use crate::operator::quotas::Live;
 use crate::operator::trail::Journal;
+use crate::plan::holding::Surroundings;
 use crate::plan::shares::Allowance;
 use crate::plan::{Code, Finding};
 use crate::policy::Policy;
@@ -40,6 +42,8 @@ pub struct Subject {
     pub policy: Arc<Policy>,
     pub target: Arc<Workload>,
     pub measured: Measured,
+    /// If its connections are to be held.
+    pub front: Option<Box<Surroundings>>,
     /// By DownstreamQuota.
     pub allowances: BTreeMap<String, Allowance>,
 }
@@ -175,5 +179,6 @@ async fn gather(
     pass.wake_by(has_feed.then(|| after(now, STALENESS_CHECK_SECONDS)));
     let allowances = allowances.map_err(|until| pass.pause_until(until))?;
     let measured = Measured { pods, pod_failure, zones, readings: readings.ok_or(Pause::Waiting)? };
-    Ok(Subject { policy, target, measured, allowances })
+    let front = policy.holding().map(|holding| front::observe(pass, view, holding)).transpose()?.map(Box::new);
+    Ok(Subject { policy, target, measured, front, allowances })
 }

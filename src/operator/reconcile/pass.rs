@@ -12,6 +12,7 @@ use crate::audit::report::Usage;
 use crate::operator::cache::store::Source;
 use crate::operator::cluster::{Reply, RequestError};
 use crate::operator::context::Context;
+use crate::operator::holders::ports::Ports;
 use crate::operator::quotas::Quotas;
 use crate::signals::Signals;
 
@@ -19,6 +20,7 @@ pub struct Services {
     pub context: Arc<Context>,
     pub quotas: Arc<Quotas>,
     pub signals: Arc<Signals>,
+    pub ports: Ports,
 }
 
 /// Why a pass ends before its report.

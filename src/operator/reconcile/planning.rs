@@ -4,10 +4,11 @@ use super::observe::{Seen, Subject};
 use super::pass::Pass;
 use crate::api::policy_object::WAKE_FINALIZER;
 use crate::audit::report::Usage;
+use crate::plan::holding::Front;
 use crate::plan::{self, Past, Plan, Snapshot, Timers};
 
 pub fn plan(pass: &mut Pass, seen: &Seen) -> Option<Plan> {
-    let (Subject { policy, target, measured, allowances }, view) = (seen.subject.as_ref()?, &seen.view);
+    let (Subject { policy, target, measured, front, allowances }, view) = (seen.subject.as_ref()?, &seen.view);
     let (now, state, stored) = (pass.now(), &mut pass.state.target, &mut pass.status.stored);
     let autoscalers: Vec<_> = view.autoscalers.iter().map(AsRef::as_ref).collect();
     let budgets: Vec<_> = view.budgets.iter().map(AsRef::as_ref).collect();
@@ -17,7 +18,12 @@ pub fn plan(pass: &mut Pass, seen: &Seen) -> Option<Plan> {
         senior_policy: view.senior.as_deref(),
         autoscalers: &autoscalers,
         budgets: &budgets,
-        limits: view.limits.as_deref(),
+        limits: view.unowned.limits.as_deref(),
+        front: match front.as_deref() {
+            Some(live) if !policy.observes_only => Front::Live(live),
+            // The holders do nothing for a policy that only observes.
+            live => Front::Assumed { service: live.and_then(|live| live.service.as_ref().ok()), is_awaited: false },
+        },
         pods: &measured.pods,
         zones: &measured.zones,
         readings: &measured.readings,

@@ -2,11 +2,11 @@
 
 use super::observe::Seen;
 use super::pass::Pass;
-use super::{events, finalizer};
+use super::{events, finalizer, leftovers};
 use crate::api::status::AncestorRef;
 use crate::api::target::TargetKind;
-use crate::audit::flapping;
 use crate::audit::report::{self, Event, Outcome};
+use crate::audit::{flapping, spells};
 use crate::operator::cluster::{Reply, RequestError};
 use crate::plan::{self, Code, Finding, Plan};
 use crate::policy::time::after;
@@ -30,6 +30,8 @@ pub async fn report(
     }
     let deadlines = [journal.trail.next_deadline(), journal.backlog.next_try()];
     pass.wake_by(deadlines.into_iter().flatten());
+    take_notes(pass, seen, plan).await;
+    failures.extend(leftovers::tidy(pass, seen, plan).await.err());
     // After the records, since nothing can be written for a policy that is gone.
     failures.extend(finalizer::keep(pass, seen, plan.is_some_and(|plan| plan.in_force)).await.err());
     failures.extend(seen.subject.as_ref().and_then(|subject| subject.measured.pod_failure.clone()));
@@ -66,6 +68,15 @@ pub async fn report(
     }
     events::publish(pass.context, &object.meta, std::mem::take(&mut pass.state.outbox)).await;
     failure.map_or(saved, Err)
+}
+
+async fn take_notes(pass: &mut Pass<'_>, seen: &Seen, plan: Option<&Plan>) {
+    let (now, meta, state) = (pass.now(), &seen.view.object.meta, &mut *pass.state);
+    let replicas = seen.view.target.as_ref().map_or(0, |target| target.replicas);
+    let ongoing = plan.map(spells::ongoing).unwrap_or_default();
+    state.outbox.extend(state.notebook.take(meta, ongoing, replicas, &mut pass.status, now));
+    let next_try = state.notebook.flush(pass.context, meta, &mut pass.status.stored.notes).await;
+    pass.wake_by(next_try);
 }
 
 /// The plan's, and those that only a running operator can have.

@@ -9,8 +9,9 @@ use super::specs::Specs;
 use crate::api::policy_object::PolicyObject;
 use crate::api::status::PolicyStatus;
 use crate::audit::report::Event;
+use crate::operator::holders::ports::Leases;
 use crate::operator::quotas::Membership;
-use crate::operator::trail::Journal;
+use crate::operator::trail::{Journal, Notebook};
 use crate::plan::{Finding, Memory};
 
 pub struct State {
@@ -23,6 +24,10 @@ pub struct State {
     pub journal: Journal,
     pub recovery: Recovery,
     pub target: TargetState,
+    pub notebook: Notebook,
+    pub leases: Leases,
+    /// Since when its slices have waited for the Service's own to lead somewhere.
+    pub withdrawing_since: Option<Timestamp>,
     /// Events that the next report will write.
     pub outbox: Vec<Event>,
     /// That some stored state was lost, and until when to say so. Our next write mends the status.
@@ -65,6 +70,9 @@ impl State {
             journal: Journal::default(),
             recovery: Recovery::Due,
             target: TargetState::default(),
+            notebook: Notebook::default(),
+            leases: Leases::default(),
+            withdrawing_since: None,
             outbox: Vec::new(),
             loss: None,
         }

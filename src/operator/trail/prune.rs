@@ -1,4 +1,4 @@
-//! Removes records that are past their age or count. They outlive their policy, so nothing else would.
+//! Removes records and notes that are past their age or count. They outlive their policy, so nothing else would.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -54,21 +54,30 @@ impl Record {
 
 pub async fn run(context: Arc<Context>, scope: String, retention: Retention) {
     loop {
-        let mut refused = HashSet::new();
-        loop {
-            match prune(&context, &scope, retention, &mut refused).await {
-                Ok(true) => continue,
-                Ok(false) => {}
-                Err(error) => tracing::warn!(namespace = scope, %error, "cannot prune records"),
+        for kind in [Kind::Record, Kind::Note] {
+            let mut refused = HashSet::new();
+            loop {
+                match prune(&context, kind, &scope, retention, &mut refused).await {
+                    Ok(true) => continue,
+                    Ok(false) => {}
+                    Err(error) if kind == Kind::Note && error.code == Some(404) => {}
+                    Err(error) => tracing::warn!(namespace = scope, %kind, %error, "cannot prune records"),
+                }
+                break;
             }
-            break;
         }
         tokio::time::sleep(retention.interval).await;
     }
 }
 
 /// One pass. Gives whether another has more to do. `refused` holds the uids of those that could not be removed.
-async fn prune(context: &Context, scope: &str, retention: Retention, refused: &mut HashSet<String>) -> Reply<bool> {
+async fn prune(
+    context: &Context,
+    kind: Kind,
+    scope: &str,
+    retention: Retention,
+    refused: &mut HashSet<String>,
+) -> Reply<bool> {
     let cluster = &context.cluster;
     let oldest = context.clock.now().checked_sub(retention.max_age).unwrap_or(Timestamp::MIN);
     let (mut aged, mut counts) = (Vec::new(), BTreeMap::<(String, String), usize>::new());
@@ -86,24 +95,24 @@ async fn prune(context: &Context, scope: &str, retention: Retention, refused: &m
                 .or_default() += 1
         }
     };
-    cluster.objects(Kind::Record, scope).for_each(ListParams::default().labels(POLICY_LABEL), sort).await?;
-    remove(cluster, &aged, refused).await?;
+    cluster.objects(kind, scope).for_each(ListParams::default().labels(POLICY_LABEL), sort).await?;
+    remove(cluster, kind, &aged, refused).await?;
 
     for ((namespace, policy), _) in counts.into_iter().filter(|(_, count)| *count > retention.max_count) {
         let (mut records, filter) = (Vec::new(), ListParams::default().labels(&format!("{POLICY_LABEL}={policy}")));
-        cluster.objects(Kind::Record, &namespace).for_each(filter, |record: Record| records.push(record)).await?;
+        cluster.objects(kind, &namespace).for_each(filter, |record: Record| records.push(record)).await?;
         records.sort_by_cached_key(|record| (record.time(), record.metadata.name.clone()));
         records.truncate(records.len().saturating_sub(retention.max_count));
-        remove(cluster, &records, refused).await?;
+        remove(cluster, kind, &records, refused).await?;
     }
     Ok(aged.len() >= MOST_AT_ONCE)
 }
 
 /// One that is refused holds up no other.
-async fn remove(cluster: &Cluster, records: &[Record], refused: &mut HashSet<String>) -> Reply<()> {
+async fn remove(cluster: &Cluster, kind: Kind, records: &[Record], refused: &mut HashSet<String>) -> Reply<()> {
     let (mut first_refusal, mut unanswered) = (None, 0);
     for Record { metadata: Metadata { namespace, name, uid, .. }, .. } in records {
-        let deleted = cluster.objects(Kind::Record, namespace).delete(name, uid).await;
+        let deleted = cluster.objects(kind, namespace).delete(name, uid).await;
         unanswered = if deleted.as_ref().is_err_and(|error| error.code.is_none()) { unanswered + 1 } else { 0 };
         match deleted {
             Err(error) if unanswered > MOST_UNANSWERED || !error.retry_after.is_zero() => return Err(error),

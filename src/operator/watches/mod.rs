@@ -1,5 +1,6 @@
 //! Feeds the cache.
 
+pub mod holders;
 pub mod objects;
 pub mod optional;
 pub mod pods;

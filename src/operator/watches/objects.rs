@@ -12,6 +12,7 @@ use kube::runtime::watcher::{self, Config, Event, watcher};
 use super::trouble::Trouble;
 use crate::api::POLICY_LABEL;
 use crate::api::kind::Kind;
+use crate::api::service::SLICE_MANAGER;
 use crate::operator::cache::demands::Watched;
 use crate::operator::cache::store::{Gone, Source, key};
 use crate::operator::cluster::{Reply, WATCH_SECONDS};
@@ -44,7 +45,11 @@ pub enum Step {
 impl<'a> Stream<'a> {
     pub fn new(context: &'a Context, kind: Watched, resource: &ApiResource, scope: &'a str) -> Self {
         let mut config = Config::default().page_size(PAGE_SIZE).timeout(WATCH_SECONDS);
-        config.label_selector = (kind == Watched::Kind(Kind::ConfigMap)).then(|| POLICY_LABEL.into());
+        config.label_selector = match kind {
+            Watched::Kind(Kind::ConfigMap) => Some(POLICY_LABEL.into()),
+            Watched::Kind(Kind::Slice) => Some(format!("{}={}", SLICE_MANAGER.0, SLICE_MANAGER.1)),
+            _ => None,
+        };
         let events = watcher(context.cluster.objects_of(resource, scope).api, config).boxed();
         Self { context, kind, scope, events, listed: HashSet::new() }
     }

@@ -73,6 +73,13 @@ impl Demand {
         demand
     }
 
+    /// For a target that has no pods to scrape yet.
+    pub fn excuse_scraped(&mut self, policy: &Policy) {
+        let is_scraped =
+            |name: &str| policy.metrics.iter().any(|metric| metric.name == name && metric.scrape().is_some());
+        self.unknown.retain(|(name, _)| !is_scraped(name));
+    }
+
     /// The largest proposal. Of equals, the first.
     pub fn top(&self) -> Option<&Proposal> {
         self.proposals.iter().rev().max_by_key(|proposal| proposal.replicas)

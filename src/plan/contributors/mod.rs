@@ -5,6 +5,7 @@ pub mod guardrails;
 pub mod limits;
 mod pods;
 mod sample;
+mod shedding;
 pub mod zero;
 
 use jiff::Timestamp;

@@ -7,6 +7,7 @@ use crate::api::record::ReasonKind;
 use crate::api::workload::{Container, REPLICAS_FIELD, Workload};
 use crate::plan::contributors::limits::Limit;
 use crate::plan::contributors::{Contributors, count};
+use crate::plan::holding::PATH;
 use crate::plan::{Code, Finding, Object, Snapshot};
 use crate::policy::Policy;
 use crate::policy::amount::{canonical, display, quantity};
@@ -85,11 +86,17 @@ pub fn risks(policy: &Policy) -> Vec<Finding> {
             "add a metric that the HPA reads, such as CPU",
         )
     });
-    let sleeps = policy.scale_to_zero.map(|_| {
+    let sleeps = (policy.scale_to_zero.is_some() && policy.holding().is_none()).then(|| {
         Code::ScalesToZero.finding(
             "requests that arrive while the gateway is at zero are lost",
-            "use scaleToZero only behind a queue",
+            "set scaleToZero.holdConnections, or use scaleToZero only behind a queue",
         )
+    });
+    let startup = policy.capacity.startup_seconds;
+    let impatient = policy.holding().filter(|holding| holding.max_seconds <= startup).map(|holding| {
+        let message =
+            format!("a connection is held for {} s, and a pod takes {startup} s to start", holding.max_seconds);
+        Code::HoldTooShort.finding(message, "raise maxSeconds").at(Object::Policy, format!("{PATH}.maxSeconds"))
     });
     let is_scraped = !policy.metrics.is_empty() && policy.metrics.iter().all(|metric| metric.scrape().is_some());
     let is_exposed = policy.fallback.is_none() && is_scraped;
@@ -97,7 +104,7 @@ pub fn risks(policy: &Policy) -> Vec<Finding> {
         let message = "every metric is scraped, so the count stays as it is while the pods refuse or cannot be reached";
         Code::NoFallback.finding(message, "set spec.fallback.replicas to what a busy hour needs")
     });
-    [pinned, sleeps, exposed].into_iter().flatten().chain(lagging_metrics(policy)).collect()
+    [pinned, sleeps, impatient, exposed].into_iter().flatten().chain(lagging_metrics(policy)).collect()
 }
 
 fn lagging_metrics(policy: &Policy) -> impl Iterator<Item = Finding> {

@@ -10,4 +10,5 @@ pub mod parameters;
 pub mod ranks;
 pub mod shutdown;
 pub mod sidecar;
+pub mod slices;
 pub mod template;

@@ -28,3 +28,28 @@ fn requests_in_flight_lag_only_if_they_are_long_and_worked_out_from_durations() 
     assert!(!warns("Traefik", ""));
     assert!(!warns("Caddy", "drain: {requestSeconds: 10}"));
 }
+
+#[test]
+fn only_a_gateway_that_reloads_its_file_takes_a_cut_by_itself() {
+    let sheds = "loadShedding: {}\nguardrails: [{name: db, external: {metric: lag}, above: 1, shedToPercent: 50}]";
+    let metric = "{name: cpu, resource: {name: cpu}, utilization: 60}";
+    let found = |profile, sections| {
+        [Code::SheddingIsLate, Code::SheddingNotApplied].map(|code| finds(code, profile, metric, sections))
+    };
+    assert_eq!(found("Traefik", sheds), [true, false]);
+    assert_eq!(found("APISIX", sheds), [false, true]);
+    assert_eq!(found("IngressNginx", sheds), [false, true]);
+    assert_eq!(found("APISIX", "loadShedding: {}"), [false, false]);
+}
+
+#[test]
+fn a_hold_must_outlast_the_start_of_a_pod() {
+    let warns = |seconds: u32| {
+        let sections = format!(
+            "capacity: {{perReplica: {{inflightRequests: 9}}, startupSeconds: {seconds}}}
+bounds: {{minReplicas: 0, maxReplicas: 2}}\nscaleToZero: {{holdConnections: {{service: web}}}}"
+        );
+        finds(Code::HoldTooShort, "Traefik", SCRAPED, &sections)
+    };
+    assert!(warns(60) && !warns(59));
+}

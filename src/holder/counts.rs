@@ -1,0 +1,65 @@
+//! What becomes of one gateway's connections.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::api::holding::HoldLimit;
+
+/// Long enough for an alert, and for a person to see it.
+const LATELY: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outcome {
+    Joined,
+    /// It closed without a byte, as a load balancer's probe does.
+    Probe,
+    /// Its client left while it waited.
+    Abandoned,
+    Closed(HoldLimit),
+}
+
+#[derive(Clone, Default)]
+pub struct Counts {
+    /// Those that are not yet joined.
+    pub held: u32,
+    /// Of those, the ones that are known to be no probes.
+    pub waiting: u32,
+    pub joined: u32,
+    pub first_client: Option<IpAddr>,
+    /// How often each came about, and when it last did.
+    outcomes: BTreeMap<Outcome, (u64, Instant)>,
+}
+
+impl Outcome {
+    /// With their names in metrics.
+    pub const ALL: [(Self, &str); 6] = [
+        (Self::Joined, "joined"),
+        (Self::Probe, "probe"),
+        (Self::Abandoned, "abandoned"),
+        (Self::Closed(HoldLimit::MaxSeconds), "maxSeconds"),
+        (Self::Closed(HoldLimit::MaxConnections), "maxConnections"),
+        (Self::Closed(HoldLimit::Full), "full"),
+    ];
+}
+
+impl Counts {
+    /// Whether it is the first of its kind in a while.
+    pub fn add(&mut self, outcome: Outcome) -> bool {
+        let before = self.outcomes.insert(outcome, (self.of(outcome) + 1, Instant::now()));
+        before.is_none_or(|(_, last)| last.elapsed() >= LATELY)
+    }
+
+    pub fn of(&self, outcome: Outcome) -> u64 {
+        self.outcomes.get(&outcome).map_or(0, |(count, _)| *count)
+    }
+
+    pub fn exceeded(&self) -> BTreeSet<HoldLimit> {
+        let recent = self.outcomes.iter().filter(|(_, (_, last))| last.elapsed() < LATELY);
+        recent
+            .filter_map(|(outcome, _)| if let Outcome::Closed(limit) = outcome { Some(*limit) } else { None })
+            .collect()
+    }
+}

@@ -1,0 +1,114 @@
+//! One policy's gateway: what the operator has assigned, its Ready pods, and its connections.
+
+use std::collections::BTreeSet;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::watch;
+
+use super::counts::{Counts, Outcome};
+use super::pace::Pace;
+use super::pods::ReadyPod;
+use super::room::Room;
+use crate::api::holding::{Assignment, Held};
+use crate::api::kind::Kind;
+use crate::operator::cluster::Cluster;
+use crate::operator::mirror;
+
+/// What all gateways of a holder have in common.
+pub struct Shared {
+    pub cluster: Cluster,
+    pub ip: IpAddr,
+    pub room: Room,
+    /// The version of the report.
+    pub news: watch::Sender<u64>,
+}
+
+pub struct Gateway {
+    pub shared: Arc<Shared>,
+    /// The policy's `namespace/name`.
+    pub key: String,
+    pub assignment: watch::Sender<Assignment>,
+    /// Those that it has a listener on.
+    pub ports: watch::Sender<BTreeSet<u16>>,
+    pub descriptors: Arc<AtomicU64>,
+    /// None until they have been listed.
+    pods: watch::Sender<Option<Vec<ReadyPod>>>,
+    pace: Pace,
+    turns: AtomicUsize,
+    counts: Mutex<Counts>,
+}
+
+impl Shared {
+    pub fn announce(&self) {
+        self.news.send_modify(|version| *version = version.wrapping_add(1));
+    }
+}
+
+impl Gateway {
+    pub fn new(shared: Arc<Shared>, key: &str, assignment: Assignment) -> Self {
+        let (ports, descriptors, pods, pace, turns, counts) = Default::default();
+        let assignment = watch::Sender::new(assignment);
+        Self { shared, key: key.into(), assignment, ports, descriptors, pods, pace, turns, counts }
+    }
+
+    pub fn counts(&self) -> MutexGuard<'_, Counts> {
+        self.counts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn count(&self, outcome: Outcome) {
+        if let (true, Outcome::Closed(limit)) = (self.counts().add(outcome), outcome) {
+            tracing::warn!(policy = self.key, ?limit, "closing connections");
+            self.shared.announce();
+        }
+    }
+
+    pub fn report(&self) -> Held {
+        let counts = self.counts();
+        // Until it knows the pods, it could join nothing.
+        let ports = if self.pods.borrow().is_some() { self.ports.borrow().clone() } else { BTreeSet::new() };
+        Held { ports, waiting: counts.waiting, first_client: counts.first_client, exceeded: counts.exceeded() }
+    }
+
+    /// Never returns. It looks only in the policy's own namespace.
+    pub async fn follow_pods(self: Arc<Self>) {
+        let (mut assignments, namespace) =
+            (self.assignment.subscribe(), self.key.split('/').next().unwrap_or_default());
+        loop {
+            let selector = assignments.borrow_and_update().selector.clone();
+            let pods = self.shared.cluster.objects(Kind::Pod, namespace);
+            let following = mirror::follow(pods, &selector, ReadyPod::read, |pods| match pods {
+                Ok(pods) if self.pods.send_replace(Some(pods.values().cloned().collect())).is_none() => {
+                    self.shared.announce()
+                }
+                Ok(_) => {}
+                Err(error) => tracing::warn!(policy = self.key, %error, "cannot watch pods"),
+            });
+            tokio::select! {
+                () = following => {}
+                _ = assignments.wait_for(|assignment| assignment.selector != selector) => {}
+            }
+            self.pods.send_modify(|pods| pods.iter_mut().for_each(Vec::clear));
+        }
+    }
+
+    /// Waits for a Ready pod that has this port, and for this connection's turn. None if that pod has gone again.
+    pub async fn next_pod(&self, port: &str) -> Option<SocketAddr> {
+        let addresses =
+            |pods: &Option<Vec<ReadyPod>>| Vec::from_iter(pods.iter().flatten().filter_map(|pod| pod.address(port)));
+        // Outside the queue, so that a port which no pod has holds up no other.
+        _ = self.pods.subscribe().wait_for(|pods| pods.iter().flatten().any(|pod| pod.address(port).is_some())).await;
+        let rate = async {
+            let mut pods = self.pods.subscribe();
+            let ready = pods
+                .wait_for(|pods| pods.iter().flatten().next().is_some())
+                .await
+                .map(|pods| pods.iter().flatten().count());
+            self.assignment.borrow().per_second.saturating_mul(u32::try_from(ready.unwrap_or(1)).unwrap_or(u32::MAX))
+        };
+        self.pace.turn(rate).await;
+        let addresses = addresses(&self.pods.borrow());
+        addresses.get(self.turns.fetch_add(1, Ordering::Relaxed).checked_rem(addresses.len())?).copied()
+    }
+}

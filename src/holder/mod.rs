@@ -1,0 +1,70 @@
+//! The holder: it takes the connections of gateways that have no Ready pod, and joins them to the first that are.
+//!
+//! It only reads the cluster. `docs/scale-to-zero.md` has the whole.
+
+mod connection;
+mod counts;
+mod gateway;
+mod pace;
+mod pods;
+mod pump;
+mod room;
+mod server;
+mod site;
+
+use std::io::Error;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use self::room::Room;
+use self::site::Site;
+use crate::operator::cluster::Cluster;
+
+/// For the operator to take this holder out of its slices, and for load balancers to follow.
+const DEREGISTRATION: Duration = Duration::from_secs(5);
+
+pub struct Settings {
+    /// Empty for all.
+    pub namespaces: Vec<String>,
+    /// The first of these that can be had.
+    pub listen: Vec<SocketAddr>,
+    pub drain_limit: Duration,
+}
+
+/// Runs until SIGTERM or SIGINT, and after SIGTERM until its connections have ended.
+pub async fn run(cluster: Cluster, Settings { namespaces, listen, drain_limit }: Settings) -> std::io::Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let listener = TcpListener::bind(&*listen).await.map_err(|error| Error::other(format!("--listen: {error}")))?;
+    let (address, room) = (listener.local_addr()?, Room::take_all()?);
+    tracing::info!(%address, descriptors = room.size(), "listening");
+    let site = Arc::new(Site::new(cluster, address.ip(), room));
+    let mut vital = JoinSet::new();
+    let serving = server::serve(listener, site.clone());
+    vital.spawn(async { drop(serving.await) });
+    for scope in if namespaces.is_empty() { vec![String::new()] } else { namespaces } {
+        vital.spawn(site.clone().follow_policies(scope));
+    }
+    let drain = async {
+        terminate.recv().await;
+        site.begin_drain();
+        // It goes on accepting to the end: it may be the last holder, and then a slice still leads to it.
+        let finish = async {
+            sleep(DEREGISTRATION).await;
+            site.shared.room.until_empty().await;
+        };
+        if timeout(drain_limit, finish).await.is_err() {
+            tracing::warn!("the drain limit is up, and open connections are cut");
+        }
+    };
+    tokio::select! {
+        () = drain => Ok(()),
+        interrupted = tokio::signal::ctrl_c() => interrupted,
+        _ = vital.join_next() => Err(Error::other("a watch or the listener has died")),
+    }
+}

@@ -1,0 +1,83 @@
+//! The file descriptors that connections may use. No gateway can take them all.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::sync::watch;
+
+/// More would not fit in a small container's memory.
+const MOST_DESCRIPTORS: u64 = 100_000;
+/// A gateway may have this many for each that is still free.
+const SHARE: u64 = 4;
+
+pub struct Room {
+    size: u64,
+    used: watch::Sender<u64>,
+}
+
+/// One descriptor, which is given back when this is dropped.
+pub struct Seat {
+    used: watch::Sender<u64>,
+    own: Arc<AtomicU64>,
+}
+
+impl Room {
+    /// Raises the limit of open files as far as it goes. A tenth is kept for listeners and watches.
+    pub fn take_all() -> std::io::Result<Self> {
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        let limit = maximum.unwrap_or(u64::MAX).min(2 * MOST_DESCRIPTORS);
+        setrlimit(Resource::Nofile, Rlimit { current: Some(limit), maximum })?;
+        Ok(Self::new((limit - limit / 10).min(MOST_DESCRIPTORS)))
+    }
+
+    fn new(size: u64) -> Self {
+        Self { size, used: watch::Sender::new(0) }
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// For a new connection of the gateway that has `own`.
+    pub fn admit(&self, own: &Arc<AtomicU64>) -> Option<Seat> {
+        let free = self.size.saturating_sub(*self.used.borrow());
+        (own.load(Ordering::Relaxed) < SHARE * free).then(|| self.take(own))
+    }
+
+    /// For the other half of a connection that was admitted.
+    pub fn take(&self, own: &Arc<AtomicU64>) -> Seat {
+        own.fetch_add(1, Ordering::Relaxed);
+        self.used.send_modify(|used| *used += 1);
+        Seat { used: self.used.clone(), own: own.clone() }
+    }
+
+    pub async fn until_empty(&self) {
+        _ = self.used.subscribe().wait_for(|used| *used == 0).await;
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.own.fetch_sub(1, Ordering::Relaxed);
+        self.used.send_modify(|used| *used -= 1);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_leaves_room_for_the_next_gateway() {
+        let room = Room::new(1000);
+        let flood = || {
+            let own = Arc::default();
+            Vec::from_iter(std::iter::from_fn(|| room.admit(&own)))
+        };
+        let [first, second, third] = [flood(), flood(), flood()];
+        assert_eq!([first.len(), second.len(), third.len()], [800, 160, 32]);
+        drop((first, second, third));
+        assert_eq!(flood().len(), 800);
+    }
+}

@@ -1,0 +1,45 @@
+//! What stands before a target whose connections are held: its Service, the holders, and their ports.
+
+use std::collections::BTreeSet;
+
+use super::pass::{Pass, Pause};
+use crate::api::holding::HeldPort;
+use crate::api::kind::Kind;
+use crate::api::service::{Service, Slice};
+use crate::operator::cache::demands::Supply;
+use crate::operator::cache::view::View;
+use crate::plan::holding::{Surroundings, port_choices};
+use crate::policy::Holding;
+
+/// Waits for first lists, and for the holders' first answers: to plan without them would wake every gateway at a restart.
+pub fn observe(pass: &mut Pass, view: &View, holding: &Holding) -> Result<Surroundings, Pause> {
+    let (context, meta) = (pass.context, &view.object.meta);
+    let mut holders = context.cache().holders.of(pass.key).ok_or(Pause::Waiting)?;
+    // Without holders, the operator has neither the need nor the right to see the rest.
+    let kinds = if holders.is_ok() { [Kind::Service, Kind::Slice].as_slice() } else { &[] };
+    for supply in Vec::from_iter(kinds.iter().map(|kind| context.ask_for(*kind, Some(&meta.namespace)))) {
+        match supply {
+            Supply::Loading => return Err(Pause::Waiting),
+            Supply::Failed(cause) => holders = Err(format!("the operator {cause}")),
+            _ => {}
+        }
+    }
+    let cache = context.cache();
+    let service = cache.objects.services.get(&meta.namespace, &holding.service).map(|service| Service::clone(service));
+    let names: Vec<&str> = service.iter().flat_map(Service::tcp_ports).map(|port| port.name.as_str()).collect();
+    let own: &[HeldPort] = pass.status.stored.holding.as_ref().map_or(&[], |assignment| &assignment.ports);
+    let choices = |name: &str| {
+        // After a restart, others may not yet have leased the ports that they use.
+        let assignments =
+            cache.objects.policies.within("").filter_map(|(_, policy)| policy.status.stored.holding.as_ref());
+        let used: BTreeSet<u16> =
+            assignments.flat_map(|assignment| &assignment.ports).map(|port| port.holder_port).collect();
+        let kept = own.iter().find(|port| port.name == name).map(|port| port.holder_port);
+        kept.into_iter().chain(port_choices(&meta.namespace, &meta.name, name).filter(move |port| !used.contains(port)))
+    };
+    let ports = pass.state.leases.keep(&pass.services.ports, &names, choices);
+    // The view is from before the wait for their list.
+    let slices = cache.objects.unowned(&meta.namespace, &meta.name).slices;
+    let slices = slices.iter().map(|slice| Slice::clone(slice)).collect();
+    Ok(Surroundings { service: service.ok_or("it does not exist".into()), holders, ports, slices })
+}

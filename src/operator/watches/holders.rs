@@ -1,0 +1,80 @@
+//! Follows the holders' pods, and keeps a request open to each, which it answers as soon as a connection waits.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use super::trouble::EXPIRED;
+use crate::api::holding::{HOLDER_LABEL, HOLDER_PORT};
+use crate::api::kind::Kind;
+use crate::operator::cluster::Reply;
+use crate::operator::context::Context;
+use crate::operator::holders::roster::{HolderPod, News, Roster};
+use crate::operator::mirror::{self, Mirror};
+use crate::operator::queue::turn::RESYNC;
+use crate::signals::holder::Asker;
+
+/// Bounds the work that a flood of connections can cause.
+const BETWEEN_REPORTS: Duration = Duration::from_millis(20);
+const AFTER_FAILURE: Duration = Duration::from_millis(250);
+
+pub async fn run(context: Arc<Context>, namespace: String) {
+    // Dropping a set ends its task.
+    let mut askers: BTreeMap<(String, IpAddr), JoinSet<()>> = BTreeMap::new();
+    let tell = |pods: Reply<&Mirror<HolderPod>>| {
+        let mut cache = context.cache();
+        match pods {
+            Ok(pods) => {
+                cache.holders.set_pods(pods);
+                let wanted = pods.iter().filter_map(|(name, pod)| Some((name.clone(), *pod.addresses.first()?)));
+                let mut running = std::mem::take(&mut askers);
+                for pod in wanted {
+                    let start = || JoinSet::from_iter([ask(context.clone(), pod.clone())]);
+                    askers.insert(pod.clone(), running.remove(&pod).unwrap_or_else(start));
+                }
+            }
+            Err(error) if error.code == EXPIRED => return,
+            Err(error) => {
+                context.counters.watch_errors.inc();
+                tracing::warn!(namespace, %error, "cannot watch the holders");
+                if matches!(cache.holders, Roster::Listed(_)) || !error.is_refusal() {
+                    return;
+                }
+                cache.holders = Roster::Unlisted(error.message);
+            }
+        }
+        context.queue.add(cache.about_holders(News::All));
+    };
+    let pods = mirror::follow(context.cluster.objects(Kind::Pod, &namespace), HOLDER_LABEL, HolderPod::read, tell);
+    tokio::join!(pods, look_out_for_slices(&context));
+}
+
+/// Also while no policy holds anything, since one may have left a slice behind.
+async fn look_out_for_slices(context: &Context) {
+    loop {
+        let scopes: Vec<String> = context.cache().gates.policy_scopes().map(Into::into).collect();
+        scopes.iter().for_each(|scope| _ = context.ask_for(Kind::Slice, Some(scope)));
+        sleep(RESYNC).await;
+    }
+}
+
+async fn ask(context: Arc<Context>, (pod, address): (String, IpAddr)) {
+    let (asker, mut seen) = (Asker::new(SocketAddr::new(address, HOLDER_PORT)), None);
+    loop {
+        let report = asker.report(seen).await;
+        if let (Err(error), Some(_)) = (&report, seen) {
+            tracing::warn!(pod, error, "a holder has stopped answering");
+        }
+        seen = report.as_ref().ok().map(|report| report.version);
+        {
+            let mut cache = context.cache();
+            let news = cache.holders.set_report(&pod, report.ok());
+            context.queue.add(cache.about_holders(news));
+        }
+        sleep(if seen.is_some() { BETWEEN_REPORTS } else { AFTER_FAILURE }).await;
+    }
+}
