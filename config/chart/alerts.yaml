@@ -48,8 +48,15 @@ groups:
         expr: |
           max by (namespace, policy, code) (
             gatescale_policy_finding{code=~"MetricUnavailable|QuotaExceeded|FloorAboveCeiling|RecordsNotWritten|Flapping"}
+            or gatescale_policy_finding{code=~"NoHolder|ServiceNotHoldable"}
           )
         for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.code }}. Run: gatescale explain -n {{ $labels.namespace }} {{ $labels.policy }}"
+      - alert: GatescaleRefusesRequests
+        expr: max by (namespace, policy, code) (gatescale_policy_finding{code=~"Shedding|ConnectionsClosed"})
+        for: 1m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.code }}. Run: gatescale explain -n {{ $labels.namespace }} {{ $labels.policy }}"

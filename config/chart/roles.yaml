@@ -7,7 +7,7 @@ metadata:
 rules:
   - {apiGroups: [gatescale.dev], resources: [gatewayscalingpolicies], verbs: [list, watch, patch]}
   - {apiGroups: [gatescale.dev], resources: [gatewayscalingpolicies/status], verbs: [patch]}
-  - {apiGroups: [gatescale.dev], resources: [scalingrecords], verbs: [get, list, create, delete]}
+  - {apiGroups: [gatescale.dev], resources: [scalingrecords, scalingnotes], verbs: [get, list, create, delete]}
   - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get, list, watch, patch]}
   - {apiGroups: [apps], resources: [deployments/scale, statefulsets/scale], verbs: [patch]}
   # The API server asks for delete from whoever gives an adopted object an owner.

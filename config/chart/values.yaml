@@ -10,6 +10,13 @@ resources:
 ipv6: false
 extraArgs: []
 
+hold:
+  enabled: false
+  replicas: 2
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+    limits: {memory: 512Mi}
+
 watchNamespaces: []
 clusterAccess: false
 

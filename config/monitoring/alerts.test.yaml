@@ -150,3 +150,16 @@ tests:
           - exp_labels: {severity: warning, quota: db}
             exp_annotations:
               summary: "Over 90% is in use. Run: kubectl describe downstreamquota db"
+
+  - name: requests are refused on purpose
+    interval: 1m
+    input_series:
+      - {series: 'gatescale_policy_finding{namespace="shop",policy="edge",code="Shedding"}', values: 1+0x5}
+      - {series: 'gatescale_policy_finding{namespace="shop",policy="edge",code="SheddingIsLate"}', values: 1+0x5}
+    alert_rule_test:
+      - alertname: GatescaleRefusesRequests
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, policy: edge, code: Shedding}
+            exp_annotations:
+              summary: "Shedding. Run: gatescale explain -n shop edge"

@@ -6,41 +6,7 @@ metadata:
   namespace: {{ quote .Release.Namespace }}
 spec:
   replicas: {{ .Values.replicas }}
-  selector:
-    matchLabels: {app.kubernetes.io/name: gatescale}
-  template:
-    metadata:
-      labels: {app.kubernetes.io/name: gatescale}
-      {{- with .Values.podAnnotations }}
-      annotations: {{ toJson . }}
-      {{- end }}
-    spec:
-      serviceAccountName: gatescale
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
-      topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels: {app.kubernetes.io/name: gatescale}
-      {{- range $field, $value := pick .Values "nodeSelector" "tolerations" "priorityClassName" }}
-      {{- if $value }}
-      {{ $field }}: {{ toJson $value }}
-      {{- end }}
-      {{- end }}
-      {{- with .Values.image.pullSecrets }}
-      imagePullSecrets:
-        {{- range . }}
-        - name: {{ quote . }}
-        {{- end }}
-      {{- end }}
-      containers:
-        - name: gatescale
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+  {{- include "gatescale.pod" (dict "name" "gatescale" "root" $) }}
           args:
             - run
             - --leader-elect
@@ -69,22 +35,19 @@ spec:
             - --prometheus-namespaces={{ $name }}={{ join "," . }}
             {{- end }}
             {{- end }}
+            {{- if (.Values.hold).enabled }}
+            - --holder-namespace=$(NAMESPACE)
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
-          ports:
-            - {name: metrics, containerPort: 8080}
-          livenessProbe:
-            httpGet: {path: /healthz, port: metrics}
-            timeoutSeconds: 5
+          {{- if (.Values.hold).enabled }}
+          env: [{name: NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}]
+          {{- end }}
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             timeoutSeconds: 6
           resources: {{ toJson .Values.resources }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
       {{- with $secretFiles }}
           volumeMounts:
             - {name: prometheus, mountPath: /etc/prometheus, readOnly: true}

@@ -21,7 +21,7 @@ metadata:
   labels: {{ toJson .Values.podMonitor.labels }}
 spec:
   selector:
-    matchLabels: {app.kubernetes.io/name: gatescale}
+    matchExpressions: [{key: app.kubernetes.io/name, operator: In, values: [gatescale, gatescale-hold]}]
   podMetricsEndpoints:
     # The label `namespace` must stay the policy's, and not become the operator's.
     - {port: metrics, honorLabels: true}

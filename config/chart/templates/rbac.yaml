@@ -13,12 +13,12 @@ kind: {{ $kind }}Binding
 metadata: {{ $metadata }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ .name }}}
 subjects:
-  - {kind: ServiceAccount, name: gatescale, namespace: {{ quote .home }}}
+  - {kind: ServiceAccount, name: {{ .account | default "gatescale" }}, namespace: {{ quote .home }}}
 {{- end }}
 
 {{- $home := .Release.Namespace }}
 {{- $rules := dict }}
-{{- range $path, $_ := .Files.Glob "{roles.yaml,targets/*}" }}
+{{- range $path, $_ := .Files.Glob "{*roles.yaml,targets/*}" }}
 {{- range $.Files.Get $path | splitList "\n---\n" }}
 {{- $role := fromYaml . }}
 {{- if $role.rules }}
@@ -68,4 +68,11 @@ metadata:
 {{- end }}
 {{- if and $targets.gateways (or (not .Values.watchNamespaces) .Values.clusterAccess .Values.gatewayNamespaces) }}
 {{- include "gatescale.grant" (dict "name" (print "gatescale-gatewayclasses-" $home) "rules" (get $rules "gatescale-gatewayclasses") "home" $home) }}
+{{- end }}
+{{- if (.Values.hold).enabled }}
+{{- include "gatescale.grant" (dict "name" "gatescale-holders" "namespace" $home "rules" (get $rules "gatescale-holders") "home" $home) }}
+{{- range .Values.watchNamespaces | default (list "") }}
+{{- include "gatescale.grant" (dict "name" "gatescale-slices" "namespace" . "rules" (get $rules "gatescale-slices") "home" $home) }}
+{{- include "gatescale.grant" (dict "name" "gatescale-hold" "account" "gatescale-hold" "namespace" . "rules" (get $rules "gatescale-hold") "home" $home) }}
+{{- end }}
 {{- end }}

@@ -1,0 +1,1 @@
+../hold/roles.yaml
