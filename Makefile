@@ -22,8 +22,10 @@ test-charts: ## Test the gateways' stock charts and CRDs (needs ../shared/charts
 test-gateways: ## Scale and drain real HAProxy and nginx (unpacks Debian's packages)
 	cargo test --locked --test e2e -- --ignored --test-threads=$(TEST_THREADS) ::debian_
 
-test-traffic: ## Stop real Traefik pods under load, and count lost requests (needs root)
-	cargo test --locked --test e2e --config 'target."cfg(unix)".runner="e2e/node-cluster"' -- --ignored --nocapture traffic::
+NODE_TEST := cargo test --locked --test e2e --config 'target."cfg(unix)".runner="e2e/node-cluster"' -- --ignored --nocapture
+test-traffic: ## Stop real Traefik pods under load and take them to zero, and count lost requests (needs root)
+	$(NODE_TEST) traffic::a_policy
+	$(NODE_TEST) traffic::zero::
 
 test-long: ## Run the long forms of some tests
 	cargo test --locked --release --lib -- --ignored --nocapture ::long_

@@ -3,6 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::fixtures;
+use crate::harness::holders::Holders;
+use crate::harness::service;
 use crate::harness::{Kind, Scenario};
 use crate::offline::run_among;
 use crate::scraping::FAST;
@@ -76,12 +78,14 @@ fn unusable_input_prints_no_policy() {
 #[test]
 fn a_scaler_scales_on_each_metric_and_goes_to_zero_and_back() {
     let (policy, notes) = import(SCALER, &["--target", "web"]);
-    assert!(notes.contains("not carried over: behavior.onZero.interceptTraffic"), "{notes}");
+    assert!(notes.contains("needs: behavior.onZero.interceptTraffic"), "{notes}");
     let s = Scenario::with_gateway("import-eas", 1);
     let rest = [("requests_per_second", "1"), ("queue_backlog", "0"), ("cpu", "1m")];
     s.set_metrics(&rest);
     s.set_metrics(&[("DCGM_FI_DEV_GPU_UTIL", 1), ("streams", 1)]);
-    let _operator = s.operator_with(&FAST);
+    s.apply(&service::manifest("web", "web", &[("http", 80.into())]).to_string());
+    let holders = Holders::start(&s, 1);
+    let _operator = holders.operator(&s, &FAST);
     s.apply(&policy);
     s.wait_condition("web", "Ready");
     let reaches = |count: u32, expected: &str| {
@@ -104,6 +108,7 @@ fn a_scaler_scales_on_each_metric_and_goes_to_zero_and_back() {
 
     s.set_metrics(&["requests_per_second", "queue_backlog", "cpu", "DCGM_FI_DEV_GPU_UTIL", "streams"].map(|m| (m, 0)));
     reaches(0, "Idle");
+    assert!(s.get(crate::harness::Kind::Slice, "web-hold-ipv6").is_some());
     s.set_metric("requests_per_second", "2500m");
     reaches(2, "0->2 Wake/qps");
 }

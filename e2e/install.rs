@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::harness::install::{self, Helm, chart};
 use crate::harness::operator::{Launch, NAMESPACE};
 use crate::harness::process::{Sandbox, outcome};
-use crate::harness::{Cluster, ClusterOptions, Kind, Scenario};
+use crate::harness::{Cluster, ClusterOptions, Kind, Scenario, crate_root, tools};
 use crate::rbac::{Grant, grants, refusals};
 use crate::support::yaml;
 
@@ -123,7 +123,7 @@ tolerations: [{operator: Exists}]
 
 fn template(values: &str) -> Result<Vec<Value>, String> {
     let mut helm = Command::new(Helm::V4.program());
-    helm.args(["template", "--set=crds.enabled=false", "-f", "-"]).arg(chart());
+    helm.args(["template", "-n", NAMESPACE, "--set=crds.enabled=false", "-f", "-"]).arg(chart());
     outcome(&Sandbox::new().run(&helm, values)).map(|text| serde_saphyr::from_str_multiple(&text).unwrap())
 }
 
@@ -174,4 +174,35 @@ fn the_manifests_name_this_version() {
     let version = env!("CARGO_PKG_VERSION");
     assert_eq!(yaml::<Value>(include_str!("../config/chart/Chart.yaml"))["appVersion"], version);
     assert!(include_str!("../config/deployment.yaml").contains(&format!("image: gatescale:{version}\n")));
+}
+
+/// Puts `config/` and the holders' component in an overlay, as a user would, and gives what that prints.
+pub fn with_holders(sandbox: &Sandbox, more: Value) -> String {
+    let folder = sandbox.write_unique("overlay", "").with_extension("d");
+    std::fs::create_dir(&folder).unwrap();
+    outcome(&sandbox.run(Command::new("cp").arg("-RL").arg(crate_root().join("config")).arg(&folder), "")).unwrap();
+    let mut overlay = json!({"resources": ["config"], "components": ["config/hold"]});
+    json_patch::merge(&mut overlay, &more);
+    std::fs::write(folder.join("kustomization.yaml"), overlay.to_string()).unwrap();
+    outcome(&sandbox.run(Command::new(tools::kubectl()).arg("kustomize").arg(folder), "")).unwrap()
+}
+
+#[test]
+fn the_holders_are_off_by_default_and_the_same_with_helm_and_kustomize() {
+    let sorted = |mut objects: Vec<Value>| {
+        objects.retain(|object| object["kind"] != "Namespace");
+        objects.sort_by_key(|object| (object["kind"].to_string(), object["metadata"]["name"].to_string()));
+        objects
+    };
+    assert!(!json!(template("{}").unwrap()).to_string().contains("gatescale-hold"));
+    let by_helm = sorted(template("hold: {enabled: true}").unwrap());
+    let by_kustomize = sorted(serde_saphyr::from_str_multiple(&with_holders(&Sandbox::new(), json!({}))).unwrap());
+    assert_eq!(by_helm.len(), by_kustomize.len());
+    by_helm.iter().zip(&by_kustomize).for_each(|(helm, kustomize)| assert_eq!(helm, kustomize));
+    let holder =
+        by_helm.iter().find(|object| object["kind"] == "Deployment" && object["metadata"]["name"] == "gatescale-hold");
+    assert_eq!(holder.unwrap()["spec"]["replicas"], 2);
+
+    let confined = template("{hold: {enabled: true}, watchNamespaces: [gateway]}").unwrap();
+    assert!(confined.iter().all(|object| object["kind"] != "ClusterRole"));
 }

@@ -21,6 +21,7 @@ mod gateways;
 mod harness;
 mod health;
 mod history;
+mod holding;
 mod import;
 mod install;
 mod invalid;

@@ -101,6 +101,25 @@ metrics:
     }
 }
 
+/// Two notes are written, the second after its first name was found taken. One is pruned.
+fn meet_a_taken_note(s: &Scenario) {
+    s.set_metric("latency", 2);
+    let shed = |percent: u32| {
+        s.set_policy(&format!(
+            "capacity: {{perReplica: {{requestsPerSecond: 100}}}}\nloadShedding: {{}}
+guardrails: [{{name: db, external: {{metric: latency}}, above: 1, forSeconds: 0, shedToPercent: {percent}}}]"
+        ));
+        s.wait("its note", || {
+            s.list(Kind::Note).into_iter().find(|note| note["spec"]["value"] == json!(percent.to_string()))
+        })
+    };
+    let mut note = shed(50);
+    let (stem, number) = note["metadata"]["name"].as_str().unwrap().rsplit_once('-').unwrap();
+    note["metadata"] = json!({"name": format!("{stem}-{:06}", number.parse::<u32>().unwrap() + 1)});
+    s.cluster.api().create(Kind::Note, &s.namespace, &note).unwrap();
+    shed(60);
+}
+
 #[test]
 fn every_verb_of_every_rule_is_needed_and_none_covers_secrets() {
     let s = Scenario::on(&Cluster::start(ClusterOptions::default()), "rights");
@@ -123,6 +142,7 @@ fn every_verb_of_every_rule_is_needed_and_none_covers_secrets() {
     s.apply(PLAIN_PDB);
     s.wait_until("its own budget to give way", || s.get(Kind::Pdb, "edge").is_none());
     sleep_and_wake(&s);
+    meet_a_taken_note(&s);
     assert!(operator.terminate().success());
     let _operator = start();
 

@@ -102,3 +102,38 @@ fn large_bodies_and_slow_answers_are_refused() {
     assert_eq!(gateway.status("/hold", Body::empty()), 504);
     assert!(start.elapsed() >= Duration::from_secs(3));
 }
+
+#[test]
+fn a_cut_outlasts_a_restart_and_not_its_policy() {
+    let s = Scenario::with_gateway("shed-end", 1);
+    let sheds = "capacity: {perReplica: {requestsPerSecond: 200}}\nloadShedding: {}
+guardrails: [{name: db, external: {metric: latency}, above: 1, forSeconds: 0, shedToPercent: 25}]";
+    let wait_rate = |rate: u32| {
+        s.wait_until(&format!("a rate of {rate}"), || {
+            s.get(Kind::ConfigMap, "edge-limits").unwrap()["data"]
+                .to_string()
+                .contains(&format!("requestsPerSecond: {rate}\\n"))
+        });
+    };
+    s.set_metric("latency", 2);
+    let operator = s.operator();
+    for other in ["mode: Observe", "{}"] {
+        s.set_policy(sheds);
+        wait_rate(50);
+        s.set_policy(other);
+        wait_rate(200);
+    }
+    s.set_policy(sheds);
+    wait_rate(50);
+    s.set_metric("latency", 0);
+    wait_rate(86);
+
+    drop(operator);
+    let operator = s.operator();
+    s.set_policy(&format!("{sheds}\nadoptExisting: true"));
+    wait_rate(86);
+    drop(operator);
+    s.delete(Kind::Policy, "edge");
+    let _operator = s.operator();
+    wait_rate(200);
+}

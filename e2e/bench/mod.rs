@@ -5,6 +5,7 @@ mod contention;
 mod failover;
 mod fidelity;
 mod history;
+mod holding;
 mod outage;
 mod reaction;
 mod scale;

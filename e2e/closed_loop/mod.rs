@@ -3,6 +3,7 @@
 mod database;
 mod gateways;
 mod overload;
+mod shedding;
 mod steps;
 
 use serde_json::{Map, Value, json};

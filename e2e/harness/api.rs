@@ -22,6 +22,7 @@ pub enum Kind {
     Lease,
     Namespace,
     Node,
+    Note,
     Pdb,
     Pod,
     Policy,
@@ -32,6 +33,7 @@ pub enum Kind {
     ScaledObject,
     Service,
     ServiceAccount,
+    Slice,
     StatefulSet,
 }
 
@@ -55,6 +57,8 @@ impl Kind {
             Self::Lease => format!("/apis/coordination.k8s.io/v1/{scope}/leases"),
             Self::Namespace => "/api/v1/namespaces".into(),
             Self::Node => "/api/v1/nodes".into(),
+            Self::Note => format!("/apis/gatescale.dev/v1alpha1/{scope}/scalingnotes"),
+            Self::Slice => format!("/apis/discovery.k8s.io/v1/{scope}/endpointslices"),
             Self::Pdb => format!("/apis/policy/v1/{scope}/poddisruptionbudgets"),
             Self::Pod => format!("/api/v1/{scope}/pods"),
             Self::Policy => format!("/apis/gatescale.dev/v1alpha1/{scope}/gatewayscalingpolicies"),

@@ -13,10 +13,11 @@ use super::{audit, tools};
 pub const HOST: &str = "127.0.0.2";
 
 /// With no node life-cycle controller, nodes stay Ready without heartbeats.
-const CONTROLLERS: [&str; 10] = [
+const CONTROLLERS: [&str; 11] = [
     "clusterrole-aggregation",
     "deployment",
     "disruption",
+    "endpointslice",
     "garbagecollector",
     "horizontalpodautoscaling",
     "namespace",
@@ -70,7 +71,7 @@ pub fn api_server(sandbox: &Sandbox, ports: &Ports, credentials: &Credentials) -
         .arg(format!("--secure-port={}", ports.api_server))
         // The `kubernetes` Service may not point at a loopback address, so it gets no endpoints.
         .args([&format!("--advertise-address={HOST}"), "--endpoint-reconciler-type=none"])
-        .args(["--service-cluster-ip-range=10.0.0.0/16", "--authorization-mode=RBAC"])
+        .args(["--service-cluster-ip-range=10.0.0.0/16,fd00:10::/112", "--authorization-mode=RBAC"])
         .arg("--enable-admission-plugins=OwnerReferencesPermissionEnforcement")
         // It taints new nodes, and the controller that would lift the taint is off.
         .arg("--disable-admission-plugins=TaintNodesByCondition")

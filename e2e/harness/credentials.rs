@@ -75,6 +75,6 @@ impl Credentials {
 }
 
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, which loopback test traffic does not need")]
-fn crypto() -> CryptoProvider {
+pub fn crypto() -> CryptoProvider {
     ring::default_provider()
 }

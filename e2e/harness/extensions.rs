@@ -25,15 +25,20 @@ pub fn install_crds(cluster: &Cluster) {
     install::wait_for_crds(cluster);
 }
 
-/// What a user would apply: the files as they are, and the chart's role for a kind of their own.
+/// What a user would apply: the files as they are, and the chart's roles for a kind of their own and for holding.
 pub fn grant_rights(cluster: &Cluster) {
     install::kubectl(cluster, &["apply", "-f"], "config/chart/targets");
-    let values = json!({"targets": {"others": [{"group": "example.com", "resource": "pools"}]}});
+    let values =
+        json!({"hold": {"enabled": true}, "targets": {"others": [{"group": "example.com", "resource": "pools"}]}});
     let mut helm = Command::new(Helm::V3.program());
     helm.args(["template", "-n", super::operator::NAMESPACE, "-f", "-", "-s", "templates/rbac.yaml"]).arg(chart());
+    helm.args(["-s", "templates/hold.yaml"]);
     let rendered = outcome(&cluster.sandbox().run(&helm, &values.to_string())).expect("render the chart");
     let mut objects: Vec<Value> = serde_saphyr::from_str_multiple(&rendered).unwrap();
-    objects.retain(|object| object["metadata"]["name"] == "gatescale-targets");
+    let names = ["gatescale-targets", "gatescale-slices", "gatescale-hold"];
+    objects.retain(|object| names.iter().any(|name| object["metadata"]["name"] == *name) && object["spec"].is_null());
+    objects
+        .insert(0, json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": super::operator::NAMESPACE}}));
     let list = json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string();
     cluster.try_kubectl(&["apply", "-f", &cluster.sandbox().write_unique("roles", &list).to_string_lossy()]).unwrap();
 }

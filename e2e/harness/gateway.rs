@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::process::{Process, Sandbox};
 use super::{crate_root, kubelet, tools, traefik};
 
-const TRAFFIC_PORT: u16 = 8000;
+pub const TRAFFIC_PORT: u16 = 8000;
 const PAGE_PORT: u16 = 9102;
 const NGINX_STATUS_PORT: u16 = 8001;
 
@@ -80,13 +80,15 @@ struct Setup<'a> {
 impl Setup<'_> {
     fn traefik(&self) -> Command {
         let routes = self.sandbox.write_unique("routes.yaml", &traefik::route(self.backend, None));
+        let usual = [format!("--providers.file.filename={}", routes.display()), "--providers.file.watch=false".into()];
+        let has_own_files = self.settings.iter().any(|setting| setting.starts_with("--providers.file."));
         let mut command = Command::new(tools::traefik());
         command
             .args(traefik::OFFLINE)
             .arg(format!("--entryPoints.web.address={}:{TRAFFIC_PORT}", self.ip))
             .arg(format!("--entryPoints.metrics.address={}:{PAGE_PORT}", self.ip))
-            .args(["--metrics.prometheus.entryPoint=metrics", "--providers.file.watch=false"])
-            .arg(format!("--providers.file.filename={}", routes.display()))
+            .arg("--metrics.prometheus.entryPoint=metrics")
+            .args(usual.iter().filter(|_| !has_own_files))
             .args(self.settings);
         command
     }

@@ -1,7 +1,7 @@
 //! A stand-in for every node's kubelet. It writes pod statuses and finishes deletions; no container runs.
 
 use std::collections::HashMap;
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -127,7 +127,7 @@ fn status(pod: &Pod, ready: bool) -> Value {
         "phase": "Running",
         "startTime": started,
         "podIP": address,
-        "podIPs": [{"ip": address}],
+        "podIPs": [{"ip": address}, {"ip": address.parse().ok().map(alias)}],
         "containerStatuses": containers,
         "conditions": [initialized, readiness("ContainersReady"), readiness("Ready")],
     })
@@ -138,6 +138,18 @@ pub fn next_address() -> Ipv4Addr {
     static NEXT: AtomicU32 = AtomicU32::new(1);
     let first = Ipv4Addr::new(127, 1 + (std::process::id() % 200) as u8, 0, 0);
     Ipv4Addr::from_bits(first.to_bits() + NEXT.fetch_add(1, Ordering::Relaxed))
+}
+
+/// The API server refuses loopback addresses in an EndpointSlice. So each pod has a second one, from the range for
+/// documentation, that stands for its first. Nothing is ever sent to it.
+pub fn alias(address: Ipv4Addr) -> Ipv6Addr {
+    Ipv6Addr::from_bits(0x2001_0db8 << 96 | u128::from(address.to_bits()))
+}
+
+pub fn behind_alias(alias: Ipv6Addr) -> Ipv4Addr {
+    let address = Ipv4Addr::from_bits(alias.to_bits() as u32);
+    assert!(address.is_loopback(), "{alias} stands for no loopback address");
+    address
 }
 
 fn is_running(pod: &Pod) -> bool {

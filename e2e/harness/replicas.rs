@@ -19,7 +19,7 @@ pub struct ReplicaWatch {
 
 impl ReplicaWatch {
     /// Returns once it has seen the present count.
-    pub(super) fn start(api: &Api, kind: Kind, namespace: &str, name: &str) -> Self {
+    pub fn start(api: &Api, kind: Kind, namespace: &str, name: &str) -> Self {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("apps", "v1", &format!("{kind:?}")));
         let workloads = kube::Api::<DynamicObject>::namespaced_with(api.client.clone(), namespace, &resource);
         let by_name = watcher::Config::default().fields(&format!("metadata.name={name}"));

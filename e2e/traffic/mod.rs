@@ -3,6 +3,7 @@
 mod cluster;
 mod gateway;
 mod load;
+mod zero;
 
 use std::thread;
 use std::time::Instant;

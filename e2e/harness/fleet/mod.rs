@@ -42,6 +42,8 @@ pub struct Pods {
     /// A pod fills its pool before it is Ready, and holds it until it has stopped.
     pub pool: Option<Box<dyn Fn() -> Pool + Send + Sync>>,
     pub seed: u64,
+    /// More settings for the real gateway at an address.
+    pub settings: Box<dyn Fn(Ipv4Addr) -> Vec<String> + Send + Sync>,
 }
 
 impl Default for Pods {
@@ -54,6 +56,7 @@ impl Default for Pods {
             page_cache: Duration::ZERO,
             pool: None,
             seed: 1,
+            settings: Box::new(|_| Vec::new()),
         }
     }
 }

@@ -55,8 +55,9 @@ struct Container {
 
 impl Container {
     fn start(shared: Arc<Shared>, object: Receiver<Pod>, ip: Ipv4Addr) -> Self {
-        let gateway = (shared.pods.gateway.zip(shared.backend))
-            .map(|(gateway, backend)| gateway.start(shared.cluster.sandbox(), ip, backend, &[]));
+        let gateway = (shared.pods.gateway.zip(shared.backend)).map(|(gateway, backend)| {
+            gateway.start(shared.cluster.sandbox(), ip, backend, &(shared.pods.settings)(ip))
+        });
         shared.balancer().join(ip, gateway.as_ref().map(|gateway| gateway.traffic));
         let mut page = JoinSet::new();
         page.spawn(page::serve(shared.clone(), ip, gateway.as_ref().map(|gateway| gateway.page)));

@@ -1,0 +1,65 @@
+//! Connections that are held at zero, with real holders and a stand-in for kube-proxy.
+
+pub mod cycles;
+mod limits;
+mod losses;
+mod offline;
+mod reach;
+pub mod rig;
+
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use self::cycles::{Doors, SECTIONS, SECURE_PORT, routes};
+use crate::fixtures;
+use crate::harness::fleet::{Fleet, Pods};
+use crate::harness::gateway::{Gateway, TRAFFIC_PORT};
+use crate::harness::holders::Holders;
+use crate::harness::service::Service;
+use crate::harness::traefik::Backend;
+use crate::harness::{Kind, Scenario};
+use crate::scraping::FAST;
+use crate::support::{summary, yaml};
+
+#[test]
+fn real_traefik_goes_to_zero_and_back_20_times_and_no_request_fails() {
+    let (s, backend) = (Scenario::new("cycles"), Backend::start(Ipv4Addr::LOCALHOST));
+    let (routes, certificate) = routes(backend.address);
+    let routes = s.cluster.sandbox().write_unique("routes.yaml", &routes);
+    let settings = Box::new(move |ip| {
+        vec![
+            format!("--entryPoints.secure.address={ip}:{SECURE_PORT}"),
+            format!("--providers.file.filename={}", routes.display()),
+        ]
+    });
+    let mut deployment: Value = yaml(&fixtures::deployment("web", 1));
+    deployment["spec"]["template"]["spec"]["containers"][0]["name"] = json!("traefik");
+    deployment["spec"]["template"]["spec"]["containers"][0]["ports"] =
+        json!([{"name": "tls", "containerPort": SECURE_PORT}]);
+    // A real probe of /ping would wait for the routes, which the fleet's does not.
+    let (startup, pre_stop) = (Duration::from_millis(500), Duration::from_secs(3));
+    let _web = Fleet::start(
+        &s,
+        &deployment,
+        Pods { gateway: Some(Gateway::Traefik), startup, pre_stop, settings, ..Pods::default() },
+    );
+    let service = Service::create(&s, "web", &[("http", json!(TRAFFIC_PORT)), ("https", json!("tls"))]);
+    let holders = Holders::start(&s, 2);
+    let _operator = holders.operator(&s, &FAST);
+    s.set_policy(&format!("{SECTIONS}\npodTemplate: Report"));
+
+    let doors = Doors { plain: service.address("http"), secure: service.address("https"), certificate };
+    let tally = doors.knock_through(20, s.cluster.api(), &s.namespace);
+
+    println!("{tally:?}");
+    assert_eq!(tally.failures, [""; 0]);
+    assert!(!service.has_pointed_at_nothing("http") && !service.has_pointed_at_nothing("https"));
+    assert!(holders.outcomes("edge", "joined") >= 20 && tally.as_the_pod_left > 0);
+    let wakes = Vec::from_iter(s.records().into_iter().filter(|record| record["from"] == 0));
+    assert!(wakes.len() >= 19 && wakes.iter().all(|wake| summary(wake) == "0->1 Wake/held connections"), "{wakes:?}");
+    let troubles =
+        s.list(Kind::Event).into_iter().filter(|event| event["message"].as_str().unwrap().contains("is unknown"));
+    assert!(troubles.count() <= 2, "a wake is no loss of a metric");
+}

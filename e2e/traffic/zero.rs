@@ -1,0 +1,49 @@
+//! The operator, the holders and Traefik as real pods, with the real kube-proxy before them.
+
+use std::net::SocketAddr;
+
+use serde_json::{Value, json};
+
+use super::cluster::NodeCluster;
+use crate::harness::operator::NAMESPACE;
+use crate::harness::process::Sandbox;
+use crate::harness::traefik::Backend;
+use crate::harness::{Kind, crate_root};
+use crate::holding::cycles::{Doors, SECTIONS, SECURE_PORT, routes};
+use crate::install::with_holders;
+use crate::support::policy;
+
+#[test]
+#[ignore = "needs root: make test-traffic"]
+fn no_request_fails_on_the_way_to_zero_and_back() {
+    let cluster = NodeCluster::join();
+    cluster.kubectl(&["apply", "-f", &crate_root().join("crds").to_string_lossy()], "");
+    cluster.kubectl(&["wait", "--for=condition=Established", "crd", "--all"], "");
+    let image = json!({"images": [{"name": "gatescale", "newName": "e2e.local/gatescale", "newTag": "1"}]});
+    cluster.kubectl(&["apply", "-f", "-"], &with_holders(&Sandbox::new(), image));
+    cluster
+        .kubectl(&["-n", NAMESPACE, "wait", "--for=condition=Available", "--timeout=120s", "deployment", "--all"], "");
+
+    let backend = Backend::start(cluster.ip);
+    let (routes, certificate) = routes(backend.address);
+    let routes = json!({"metadata": {"name": "routes"}, "data": {"routes.yaml": routes}});
+    cluster.api.create(Kind::ConfigMap, "default", &routes).unwrap();
+    let mut objects: Vec<Value> = serde_saphyr::from_str_multiple(include_str!("gateway.yaml")).unwrap();
+    let args = objects[0].pointer_mut("/spec/template/spec/containers/0/args").unwrap().as_array_mut().unwrap();
+    args.push(json!(format!("--entryPoints.secure.address=:{SECURE_PORT}")));
+    args.extend([json!("--entryPoints.metrics.address=:9100"), json!("--metrics.prometheus.entryPoint=metrics")]);
+    objects[1]["spec"]["ports"] = json!([{"name": "http", "port": 80, "targetPort": 8000}, {"name": "https", "port": 443, "targetPort": SECURE_PORT}]);
+    // With the drain settings that the policy would add, so that it starts no rollout.
+    let pod = &mut objects[0]["spec"]["template"]["spec"];
+    pod["containers"][0]["lifecycle"] = json!({"preStop": {"sleep": {"seconds": 2}}});
+    cluster.kubectl(&["apply", "-f", "-"], &json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string());
+    cluster.kubectl(&["rollout", "status", "deployment/web"], "");
+    cluster.kubectl(&["apply", "-f", "-"], &policy(SECTIONS));
+
+    let service = cluster.api.get(Kind::Service, "default", "web").unwrap().unwrap();
+    let door = |port| SocketAddr::new(service["spec"]["clusterIP"].as_str().unwrap().parse().unwrap(), port);
+    let tally = Doors { plain: door(80), secure: door(443), certificate }.knock_through(20, &cluster.api, "default");
+
+    println!("{tally:?}\n{}", cluster.kubectl(&["get", "scalingrecords", "-o", "wide"], ""));
+    assert_eq!(tally.failures, [""; 0]);
+}
