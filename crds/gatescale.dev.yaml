@@ -1477,6 +1477,9 @@ spec:
                   shedding:
                     additionalProperties:
                       properties:
+                        began:
+                          description: When the limits were first cut.
+                          type: string
                         failedStep:
                           description: The step that last brought the breach back, or 0.
                           format: int32

@@ -65,9 +65,8 @@ impl Doors {
     pub fn knock_through(&self, wakes: usize, api: &Api, namespace: &str) -> Tally {
         let (counts, mut random) = (ReplicaWatch::start(api, Kind::Deployment, namespace, "web"), Seeded(14));
         let (mut tally, mut times) = (Tally::default(), Vec::new());
-        let is_diverted = || {
-            api.list(Kind::Slice, namespace).unwrap().iter().any(|slice| slice["metadata"]["ownerReferences"].is_null())
-        };
+        let is_ours = |slice: &serde_json::Value| slice["metadata"]["name"].as_str().unwrap().ends_with("-hold");
+        let is_diverted = || api.list(Kind::Slice, namespace).unwrap().iter().any(is_ours);
         let has_pod = || api.get(Kind::Deployment, namespace, "web").unwrap().unwrap()["status"]["readyReplicas"] == 1;
         for _ in 0..3 * wakes {
             if counts.counts().windows(2).filter(|step| step[0] == 0).count() >= wakes {
@@ -78,7 +77,9 @@ impl Doors {
                 };
                 return Tally { as_the_pod_left: times.iter().filter(is_near).count(), ..tally };
             }
-            wait_until("the holders to be out of the path", || has_pod() && !is_diverted());
+            if tally.sent > 0 {
+                wait_until("the holders to be out of the path", || has_pod() && !is_diverted());
+            }
             wait_until("the gateway to be idle", is_diverted);
             sleep(Duration::from_millis(LEAD_MILLISECONDS - 500 + random.below(1200)));
             let requests = Vec::from_iter((0..2 + random.below(4)).map(|number| {

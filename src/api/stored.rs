@@ -158,6 +158,9 @@ pub struct Shed {
     /// When that step began.
     #[schemars(with = "String")]
     pub since: Timestamp,
+    /// When the limits were first cut.
+    #[schemars(with = "String")]
+    pub began: Timestamp,
     /// The step that last brought the breach back, or 0.
     pub failed_step: u32,
     /// How often in a row a step has done so.

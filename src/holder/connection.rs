@@ -44,8 +44,7 @@ async fn serve(mut place: Place, _seat: Seat, mut client: TcpStream, from: IpAdd
     drop(place);
     match held.unwrap_or(Err(Outcome::Closed(HoldLimit::MaxSeconds))) {
         Err(outcome) => gateway.count(outcome),
-        Ok(mut pod) => {
-            let _seat = gateway.shared.room.take(&gateway.descriptors);
+        Ok((mut pod, _seat)) => {
             gateway.count(Outcome::Joined);
             gateway.counts().joined += 1;
             _ = Box::pin(pump::both_ways(&mut client, &mut pod)).await;
@@ -54,7 +53,12 @@ async fn serve(mut place: Place, _seat: Seat, mut client: TcpStream, from: IpAdd
     }
 }
 
-async fn hold(place: &mut Place, client: &TcpStream, from: IpAddr, target_port: &str) -> Result<TcpStream, Outcome> {
+async fn hold(
+    place: &mut Place,
+    client: &TcpStream,
+    from: IpAddr,
+    target_port: &str,
+) -> Result<(TcpStream, Seat), Outcome> {
     let has_left = async || !matches!(client.peek(&mut [0]).await, Ok(1..));
     if timeout(PROBE_TIME, has_left()).await == Ok(true) {
         return Err(Outcome::Probe);
@@ -72,13 +76,14 @@ async fn hold(place: &mut Place, client: &TcpStream, from: IpAddr, target_port: 
     }
 }
 
-async fn connect(gateway: &Gateway, target_port: &str) -> TcpStream {
+async fn connect(gateway: &Gateway, target_port: &str) -> (TcpStream, Seat) {
     loop {
         // Boxed, since few connections are at this stage at once.
         if let Some(address) = gateway.next_pod(target_port).await
+            && let Some(seat) = gateway.shared.room.pair(&gateway.descriptors)
             && let Ok(Ok(pod)) = Box::pin(timeout(CONNECT_PATIENCE, TcpStream::connect(address))).await
         {
-            return pod;
+            return (pod, seat);
         }
         sleep(BEFORE_RETRY).await;
     }

@@ -8,8 +8,9 @@ use tokio::sync::watch;
 
 /// More would not fit in a small container's memory.
 const MOST_DESCRIPTORS: u64 = 100_000;
-/// A gateway may have this many for each that is still free.
-const SHARE: u64 = 4;
+/// A gateway may have this many for each that is still free. More to join, so that those that wait can always leave.
+const SHARE_TO_WAIT: u64 = 4;
+const SHARE_TO_JOIN: u64 = 8;
 
 pub struct Room {
     size: u64,
@@ -41,15 +42,21 @@ impl Room {
 
     /// For a new connection of the gateway that has `own`.
     pub fn admit(&self, own: &Arc<AtomicU64>) -> Option<Seat> {
-        let free = self.size.saturating_sub(*self.used.borrow());
-        (own.load(Ordering::Relaxed) < SHARE * free).then(|| self.take(own))
+        self.take(own, SHARE_TO_WAIT)
     }
 
     /// For the other half of a connection that was admitted.
-    pub fn take(&self, own: &Arc<AtomicU64>) -> Seat {
-        own.fetch_add(1, Ordering::Relaxed);
-        self.used.send_modify(|used| *used += 1);
-        Seat { used: self.used.clone(), own: own.clone() }
+    pub fn pair(&self, own: &Arc<AtomicU64>) -> Option<Seat> {
+        self.take(own, SHARE_TO_JOIN)
+    }
+
+    fn take(&self, own: &Arc<AtomicU64>, share: u64) -> Option<Seat> {
+        let free = self.size.saturating_sub(*self.used.borrow());
+        (own.load(Ordering::Relaxed) < share * free).then(|| {
+            own.fetch_add(1, Ordering::Relaxed);
+            self.used.send_modify(|used| *used += 1);
+            Seat { used: self.used.clone(), own: own.clone() }
+        })
     }
 
     pub async fn until_empty(&self) {
@@ -79,5 +86,14 @@ mod tests {
         assert_eq!([first.len(), second.len(), third.len()], [800, 160, 32]);
         drop((first, second, third));
         assert_eq!(flood().len(), 800);
+    }
+
+    #[test]
+    fn so_does_its_release() {
+        let (room, own) = (Room::new(900), Arc::default());
+        let waiting = Vec::from_iter(std::iter::from_fn(|| room.admit(&own)));
+        let joined = Vec::from_iter(std::iter::from_fn(|| room.pair(&own)));
+        assert_eq!([waiting.len(), joined.len()], [720, 80]);
+        assert!(room.admit(&Arc::default()).is_some());
     }
 }

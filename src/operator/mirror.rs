@@ -9,8 +9,7 @@ use kube::runtime::watcher::{Config, Event, watcher};
 
 use super::backoff::Backoff;
 use super::cache::store::key;
-use super::cluster::{Objects, Reply, RequestError, WATCH_SECONDS};
-use super::watches::objects::PAGE_SIZE;
+use super::cluster::{Objects, Reply, RequestError, WATCH_PAGE_SIZE, WATCH_SECONDS};
 
 /// By `namespace/name`.
 pub type Mirror<T> = BTreeMap<String, T>;
@@ -22,7 +21,7 @@ pub async fn follow<T: PartialEq>(
     read: impl Fn(&DynamicObject) -> Option<T>,
     mut tell: impl FnMut(Reply<&Mirror<T>>),
 ) {
-    let config = Config::default().labels(labels).page_size(PAGE_SIZE).timeout(WATCH_SECONDS);
+    let config = Config::default().labels(labels).page_size(WATCH_PAGE_SIZE).timeout(WATCH_SECONDS);
     let key_of = |object: &DynamicObject| key(&object.namespace().unwrap_or_default(), &object.name_any());
     let (mut events, mut backoff) = (watcher(objects.api, config).boxed(), Backoff::default());
     let (mut known, mut listed) = (Mirror::new(), Mirror::new());

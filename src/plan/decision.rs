@@ -58,7 +58,7 @@ pub fn decide(
     let (mut wanted, mut timers) = (Contributors::gather(policy, snapshot, now), snapshot.timers.clone());
     let holds_before = wanted.holds.len();
     let mut findings =
-        guardrails::add(&policy.guardrails, snapshot.readings, &mut timers, &mut memory.turning, &mut wanted, now);
+        guardrails::add(&policy.guardrails, snapshot, &mut timers, &mut memory.turning, &mut wanted, now);
     if wanted.is_overridden {
         wanted.holds.truncate(holds_before);
         wanted.warnings.clear();

@@ -19,7 +19,7 @@ pub const PATH: &str = "spec.scaleToZero.holdConnections";
 /// Above the ports of mesh proxies, and below those that Linux gives to outgoing connections.
 const HOLDER_PORTS: Range<u16> = 20_000..30_000;
 /// What an EndpointSlice takes.
-const MOST_PORTS: usize = 100;
+pub const MOST_PORTS: usize = 100;
 /// For a policy that states no capacity in requests or connections.
 const DEFAULT_PER_SECOND: u32 = 100;
 

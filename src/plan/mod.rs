@@ -39,7 +39,8 @@ use crate::policy::probe::Probe;
 pub fn needs_pods(policy: &Policy, target: &Workload, notes: &OwnerNotes) -> bool {
     let scrapes = policy.probes().iter().any(|(_, probe)| matches!(probe, Probe::Scrape(_)));
     let ranks = needs_zones(policy) || notes.pods_ranked == Some(true);
-    !target.selector.is_empty() && (scrapes || contributors::limits::count_pods(policy) || ranks)
+    let awaits_ready = policy.holding().is_some() && target.resource.is_some();
+    !target.selector.is_empty() && (scrapes || contributors::limits::count_pods(policy) || ranks || awaits_ready)
 }
 
 pub fn needs_zones(policy: &Policy) -> bool {
@@ -81,6 +82,7 @@ pub fn plan(policy: &Policy, snapshot: &Snapshot, now: Timestamp) -> Plan {
     template::add(&mut plan, policy, snapshot);
     ranks::add(&mut plan, policy, snapshot);
 
+    plan.findings.retain(|finding| in_force || finding.code != Code::Shedding);
     if policy.observes_only && claim.is_ok() {
         plan.only_observe();
     } else if !in_force {

@@ -56,6 +56,14 @@ pub enum Past<'a> {
 }
 
 impl<'a> Snapshot<'a> {
+    /// The `/scale` of a kind that we do not know counts a pod from the moment that it is made.
+    pub fn has_ready_pod(&self) -> bool {
+        match self.target.resource {
+            Some(_) => self.pods.iter().any(|pod| pod.ready && pod.is_active()),
+            None => self.target.status.ready_replicas > 0,
+        }
+    }
+
     /// A target alone, with its envelope settled.
     pub fn of(target: &'a Workload) -> Self {
         Self {

@@ -25,7 +25,7 @@ pub struct Holding {
 impl ScaleToZero {
     /// Pods' own metrics can tell that they are idle, where something else will wake them.
     pub fn is_decided_by(&self, metric: &Metric) -> bool {
-        metric.exists_without_pods() || (metric.scrape().is_some() && self.holding.is_some() && !self.outside_schedules)
+        metric.exists_without_pods() || (metric.scrape().is_some() && self.holding.is_some())
     }
 
     pub(super) fn read(policy: &PolicySpec, checker: &mut Checker) -> Option<Self> {
@@ -50,6 +50,10 @@ impl ScaleToZero {
             (false, false) if metrics().all(|metric| metric.scrape.is_none()) => checker.refuse(
                 "spec.scaleToZero",
                 "needs a metric that can show idleness: scrape, external, object or prometheus",
+            ),
+            (true, _) if spec.hold_connections.is_some() => checker.refuse(
+                "spec.scaleToZero.outsideSchedules",
+                "cannot go with holdConnections: each connection would wake a gateway that sleeps whatever the load",
             ),
             (true, _) if sees_demand || !has_floor => checker.refuse(
                 "spec.scaleToZero.outsideSchedules",

@@ -197,3 +197,31 @@ scaleToZero: {{idleSeconds: 60, holdConnections: {{service: gateway, {hold}}}}}"
     let impatient = run(&sections("maxSeconds: 10"), &traffic);
     assert_eq!((impatient.held_seconds, impatient.over_capacity_seconds()), (0, 45));
 }
+
+/// When the count first rose after `since` minutes, with a guardrail that cuts the limits and reads a series of its own.
+fn first_rise(sections: &str, guardrail: &str, traffic: &[(i64, usize)], database: &[(i64, usize)], since: u32) -> u32 {
+    let rail = format!("{{name: db, prometheus: {{query: q}}, above: 1, shedToPercent: 40, {guardrail}}}");
+    let policy = &policy(&format!("{SCRAPED}\n{sections}\nloadShedding: {{}}\nguardrails: [{rail}]"));
+    let (traffic, database) = (&series(traffic), &series(database));
+    let setup = Setup { guardrails: vec![(&policy.guardrails[0], database)], ..setup(policy, traffic) };
+    let report = replay(&setup.estimated(&setup.estimates(1)));
+    let rises = report.trail.iter().filter(|change| change.to > change.from);
+    rises.map(|change| seconds_between(at(START), change.time) / 60).find(|minute| *minute >= since).unwrap()
+}
+
+#[test]
+fn breaches_too_short_to_trip_do_not_keep_the_count_held() {
+    let database = [vec![(2, 3)], [(0, 1), (2, 1)].repeat(60)].concat();
+    let minute = |more: &str| first_rise("", &format!("forSeconds: 60, {more}"), &[(10, 3), (3000, 120)], &database, 3);
+    assert_eq!(minute("maxHoldSeconds: 300"), 6);
+    let database = [vec![(2, 3), (0, 2)], [(0, 1), (2, 1)].repeat(60)].concat();
+    let minute = first_rise("", "forSeconds: 70, shedStepSeconds: 120", &[(10, 3), (3000, 120)], &database, 3);
+    assert!((12..=14).contains(&minute), "{minute}");
+}
+
+#[test]
+fn a_gateway_wakes_while_its_limits_come_back() {
+    let sleeps =
+        "bounds: {minReplicas: 0, maxReplicas: 9}\nscaleToZero: {idleSeconds: 60, holdConnections: {service: web}}";
+    assert_eq!(first_rise(sleeps, "", &[(0, 15), (100, 15)], &[(0, 10), (2, 2), (0, 18)], 1), 15);
+}

@@ -23,6 +23,8 @@ use crate::api::workload::Workload;
 
 /// The server ends each watch after this long. One that it fails to end has gone quiet, and is begun again.
 pub const WATCH_SECONDS: u32 = 30;
+/// A page is decoded whole, so its size sets the peak memory.
+pub const WATCH_PAGE_SIZE: u32 = 20;
 /// Also clears the pool of connections that went quiet with a watch. kube would begin again a second later, unheard.
 pub const LONGEST_SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 4);
 

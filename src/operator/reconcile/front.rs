@@ -8,7 +8,7 @@ use crate::api::kind::Kind;
 use crate::api::service::{Service, Slice};
 use crate::operator::cache::demands::Supply;
 use crate::operator::cache::view::View;
-use crate::plan::holding::{Surroundings, port_choices};
+use crate::plan::holding::{MOST_PORTS, Surroundings, port_choices};
 use crate::policy::Holding;
 
 /// Waits for first lists, and for the holders' first answers: to plan without them would wake every gateway at a restart.
@@ -26,7 +26,8 @@ pub fn observe(pass: &mut Pass, view: &View, holding: &Holding) -> Result<Surrou
     }
     let cache = context.cache();
     let service = cache.objects.services.get(&meta.namespace, &holding.service).map(|service| Service::clone(service));
-    let names: Vec<&str> = service.iter().flat_map(Service::tcp_ports).map(|port| port.name.as_str()).collect();
+    let tcp_ports = service.iter().flat_map(Service::tcp_ports).take(MOST_PORTS);
+    let names: Vec<&str> = tcp_ports.map(|port| port.name.as_str()).collect();
     let own: &[HeldPort] = pass.status.stored.holding.as_ref().map_or(&[], |assignment| &assignment.ports);
     let choices = |name: &str| {
         // After a restart, others may not yet have leased the ports that they use.

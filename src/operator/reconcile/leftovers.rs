@@ -8,12 +8,14 @@ use super::observe::Seen;
 use super::pass::Pass;
 use crate::api::config_map::{ConfigMap, FULL_LIMITS_ANNOTATION};
 use crate::api::kind::Kind;
-use crate::api::service::{SERVICE_LABEL, Slice};
+use crate::api::service::{Family, SERVICE_LABEL, Slice};
+use crate::audit::report::Event;
 use crate::operator::cache::gates::Gate;
 use crate::operator::cache::store::Source;
 use crate::operator::cache::view::Unowned;
 use crate::operator::cluster::Reply;
 use crate::operator::context::Context;
+use crate::plan::holding::slice_name;
 use crate::plan::{Plan, Write};
 use crate::policy::time::after;
 
@@ -66,6 +68,9 @@ async fn withdraw(pass: &mut Pass<'_>, seen: &Seen, plan: Option<&Plan>) -> Repl
     let assignment = plan.and_then(|plan| plan.assignment.clone()).map(Box::new);
     let is_ending = assignment.is_none() && stored.holding.is_some();
     stored.holding = assignment.or(stored.holding.take());
+    if stored.holding.is_none() && seen.policy.as_ref().is_none_or(|policy| policy.holding().is_none()) {
+        pass.state.leases = Default::default();
+    }
     if plan.is_some_and(|plan| plan.diverts) {
         pass.state.withdrawing_since = None;
         return Ok(());
@@ -99,12 +104,20 @@ async fn withdraw(pass: &mut Pass<'_>, seen: &Seen, plan: Option<&Plan>) -> Repl
 }
 
 /// This policy's, and those that are not gatescale's. It asks the server, since the cache may not yet show a new one.
-async fn slices_of(pass: &Pass<'_>, service: &str) -> Reply<(Vec<Slice>, Vec<Slice>)> {
+async fn slices_of(pass: &mut Pass<'_>, service: &str) -> Reply<(Vec<Slice>, Vec<Slice>)> {
     let (mut all, filter) = (Vec::new(), ListParams::default().labels(&format!("{SERVICE_LABEL}={service}")));
     let slices = pass.context.cluster.objects(Kind::Slice, &pass.object.meta.namespace);
     match slices.for_each(filter, |object| all.push(Slice::read(&object))).await {
         // The holders were removed with their rights. That must not keep the policy from going.
-        Err(error) if error.code == Some(403) => tracing::warn!(policy = pass.key, %error, "may leave a slice behind"),
+        Err(error) if error.code == Some(403) => {
+            let (namespace, name) = (&pass.object.meta.namespace, slice_name(&pass.object.meta.name, Family::IPv4));
+            let message = format!(
+                "the operator may no longer see the slices of Service {service}. If the gateway was at zero, one still \
+                 leads to the holders: kubectl -n {namespace} delete endpointslice {name} {name}-ipv6 --ignore-not-found"
+            );
+            tracing::warn!(policy = pass.key, %error, message);
+            pass.state.outbox.push(Event { warning: true, reason: "SliceMayRemain".into(), message });
+        }
         listed => _ = listed.map_err(|error| error.while_trying_to(format!("list the slices of Service {service}")))?,
     }
     all.retain(|slice| !slice.is_ours || pass.object.made(&slice.meta));

@@ -15,11 +15,8 @@ use crate::api::kind::Kind;
 use crate::api::service::SLICE_MANAGER;
 use crate::operator::cache::demands::Watched;
 use crate::operator::cache::store::{Gone, Source, key};
-use crate::operator::cluster::{Reply, WATCH_SECONDS};
+use crate::operator::cluster::{Reply, WATCH_PAGE_SIZE, WATCH_SECONDS};
 use crate::operator::context::Context;
-
-/// A page is decoded whole, so its size sets the peak memory.
-pub const PAGE_SIZE: u32 = 20;
 
 fn key_of(object: &DynamicObject) -> String {
     key(&object.namespace().unwrap_or_default(), &object.name_any())
@@ -44,7 +41,7 @@ pub enum Step {
 
 impl<'a> Stream<'a> {
     pub fn new(context: &'a Context, kind: Watched, resource: &ApiResource, scope: &'a str) -> Self {
-        let mut config = Config::default().page_size(PAGE_SIZE).timeout(WATCH_SECONDS);
+        let mut config = Config::default().page_size(WATCH_PAGE_SIZE).timeout(WATCH_SECONDS);
         config.label_selector = match kind {
             Watched::Kind(Kind::ConfigMap) => Some(POLICY_LABEL.into()),
             Watched::Kind(Kind::Slice) => Some(format!("{}={}", SLICE_MANAGER.0, SLICE_MANAGER.1)),

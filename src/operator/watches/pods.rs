@@ -9,12 +9,11 @@ use kube::ResourceExt;
 use kube::api::{ListParams, WatchEvent, WatchParams};
 use tokio::time::timeout;
 
-use super::objects::PAGE_SIZE;
 use super::trouble::{EXPIRED, Trouble, needs_a_person};
 use crate::api::kind::Kind;
 use crate::api::pod::Pod;
 use crate::operator::cache::pods::Chore;
-use crate::operator::cluster::{LONGEST_SILENCE, Reply, RequestError, WATCH_SECONDS};
+use crate::operator::cluster::{LONGEST_SILENCE, Reply, RequestError, WATCH_PAGE_SIZE, WATCH_SECONDS};
 use crate::operator::context::Context;
 use crate::operator::queue::turn::Turn;
 
@@ -87,7 +86,7 @@ async fn try_to_list(context: &Context, group: &str) -> Reply<Turn> {
     let scope = context.cache().gates.scope(namespace).unwrap_or(namespace).to_string();
     let chore = context.cache().pods.begin_turn(group, &scope)?;
     if chore == Chore::List {
-        let (mut pods, filter) = (Vec::new(), ListParams::default().labels(selector).limit(PAGE_SIZE));
+        let (mut pods, filter) = (Vec::new(), ListParams::default().labels(selector).limit(WATCH_PAGE_SIZE));
         let objects = context.cluster.objects(Kind::Pod, namespace);
         let version = objects.for_each(filter, |object| pods.push(Pod::read(&object))).await?;
         context.queue.add(context.cache().pods.end_list(group, pods, version));

@@ -6,17 +6,17 @@ use super::shedding::{self, Signal};
 use crate::api::decision::{Hold, HoldKind};
 use crate::api::signal::Direction;
 use crate::api::stored::Shed;
-use crate::load::{Readings, Unknown};
+use crate::load::Unknown;
 use crate::plan::bounds::Contributors;
 use crate::plan::memory::{Since, Timers};
-use crate::plan::{Code, Finding};
+use crate::plan::{Code, Finding, Snapshot};
 use crate::policy::guardrail::{Cut, Guardrail};
 use crate::policy::probe::SignalId;
 use crate::policy::time::{after, whole_seconds};
 
 pub fn add(
     guardrails: &[Guardrail],
-    readings: &Readings,
+    snapshot: &Snapshot,
     timers: &mut Timers,
     turning: &mut Since,
     wanted: &mut Contributors,
@@ -25,7 +25,7 @@ pub fn add(
     let (mut was_tripped, mut was_shed) = (std::mem::take(&mut timers.tripped), std::mem::take(&mut timers.shedding));
     let (mut was_turning, mut findings) = (std::mem::take(turning), Vec::new());
     for rail @ Guardrail { name, threshold, for_seconds, direction, max_hold_seconds, .. } in guardrails {
-        let reading = readings.get(&SignalId::Guardrail(name.clone()));
+        let reading = snapshot.readings.get(&SignalId::Guardrail(name.clone()));
         if let Some(Err(Unknown { cause, .. })) = reading {
             let message = format!("guardrail {name} has no data, so it does not stop scale-up: {cause}");
             findings.push(Code::GuardrailHasNoData.finding(message, "mend its source"));
@@ -50,22 +50,24 @@ pub fn add(
         }
         // It stays tripped when its time is up, so that the same breach does not trip it again.
         timers.tripped.extend(since.map(|since| (name.clone(), since)));
-        let holds_since = since.filter(|since| max_hold_seconds.is_none_or(|most| after(*since, most) > now));
-        let signal = match (holds_since, since) {
-            (Some(_), _) => Signal::Tripped,
-            (None, None) if is_pending => Signal::Pending,
-            (None, None) if is_breached => Signal::Breached,
-            _ => Signal::Sound,
+        let may_hold = |since: &Timestamp| max_hold_seconds.is_none_or(|most| after(*since, most) > now);
+        let (holds_since, shed) = (since.filter(may_hold), was_shed.remove(name));
+        let is_time_up = since != holds_since || shed.is_some_and(|shed| !may_hold(&shed.began));
+        let signal = match holds_since {
+            _ if is_time_up => Signal::Sound,
+            Some(_) if is_breached => Signal::Tripped,
+            None if !is_breached && !is_pending => Signal::Sound,
+            _ => Signal::Doubtful,
         };
-        let shed = rail.cut.and_then(|cut| Some((shedding::advance(was_shed.remove(name), cut, signal, now)?, cut)));
+        let shed = rail.cut.and_then(|cut| Some((shedding::advance(shed, cut, signal, now)?, cut)));
         if let Some((shed, cut)) = shed {
             timers.shedding.insert(name.clone(), shed);
             findings.extend(add_cut(name, shed, cut, wanted, now));
         }
         let detail = match (holds_since, shed) {
             (Some(since), _) => format!("guardrail {name} is {threshold}, since {since}"),
-            // Refused requests count as load, and new replicas would undo the cut.
-            (None, Some(_)) if since.is_none() => {
+            // Refused requests count as load, and new replicas would undo the cut. The first one would not.
+            (None, Some(_)) if !is_time_up && snapshot.target.replicas > 0 => {
                 format!("guardrail {name} has cleared, and its limits are coming back")
             }
             _ => continue,

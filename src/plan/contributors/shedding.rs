@@ -1,7 +1,7 @@
 //! How far a guardrail cuts the published limits, and how they come back.
 //!
-//! Only more load can show whether the downstream has recovered, so each step back is a trial. One that fails is taken
-//! back at once, and tried again ever more rarely.
+//! Only more load can show whether the downstream has recovered, so each step back is a trial. One that trips the
+//! guardrail is taken back, and tried again ever more rarely.
 
 use jiff::Timestamp;
 
@@ -15,12 +15,10 @@ const MOST_DOUBLINGS: u32 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Signal {
-    /// The guardrail holds.
+    /// The guardrail holds, and is still breached.
     Tripped,
-    /// It may yet trip.
-    Breached,
-    /// Its first value is on its way.
-    Pending,
+    /// It may yet trip or clear, or its first value is on its way.
+    Doubtful,
     Sound,
 }
 
@@ -43,17 +41,18 @@ pub fn next_step(shed: Shed, cut: Cut) -> Timestamp {
 /// None once the full limits have lasted for a step.
 pub fn advance(shed: Option<Shed>, cut: Cut, signal: Signal, now: Timestamp) -> Option<Shed> {
     let since = whole_seconds(now);
-    let Some(shed) = shed else { return (signal == Signal::Tripped).then(|| Shed { since, ..Shed::default() }) };
-    // A step that was just taken back is not to blame for a breach that lingers.
-    let is_on_trial = shed.step > 0 && !shed.is_behind_failure();
-    let failed = Shed { since, failed_step: shed.step, setbacks: shed.setbacks.saturating_add(1), ..shed };
+    let Some(shed) = shed else {
+        return (signal == Signal::Tripped).then(|| Shed { since, began: since, ..Shed::default() });
+    };
+    let failed = |step| Shed { step, since, failed_step: shed.step, setbacks: shed.setbacks.saturating_add(1), ..shed };
     Some(match signal {
-        Signal::Tripped if is_on_trial => Shed { step: 0, ..failed },
-        Signal::Tripped if shed.step > 0 => Shed { step: 0, since, ..shed },
-        Signal::Breached if is_on_trial => Shed { step: shed.step - 1, ..failed },
+        Signal::Tripped if shed.step == 0 => shed,
+        Signal::Tripped if !shed.is_behind_failure() => failed(shed.step - 1),
+        // A step that was just taken back is not to blame for a breach that lingers.
+        Signal::Tripped if after(shed.since, cut.step_seconds) <= now => failed(0),
         Signal::Sound if next_step(shed, cut) <= now => match shed.step {
             STEPS.. => return None,
-            step if step >= shed.failed_step => Shed { step: step + 1, since, ..Shed::default() },
+            step if step >= shed.failed_step => Shed { step: step + 1, since, failed_step: 0, setbacks: 0, ..shed },
             step => Shed { step: step + 1, since, ..shed },
         },
         _ => shed,
@@ -92,25 +91,35 @@ mod tests {
 
     #[test]
     fn a_step_that_brings_the_breach_back_is_tried_ever_more_rarely() {
-        let changes = shares(700, |_, share| if share > 60 { Signal::Breached } else { Signal::Sound });
+        let changes = shares(700, |_, share| if share > 60 { Signal::Tripped } else { Signal::Sound });
         let trials: Vec<i64> = changes.iter().filter(|(_, share)| *share == 80).map(|(second, _)| *second).collect();
         assert_eq!(trials, [21, 42, 83, 164, 325, 486, 647]);
         assert!(changes[2..].iter().all(|(_, share)| [60, 80].contains(share)), "{changes:?}");
     }
 
     #[test]
-    fn a_breach_that_lingers_costs_one_step_and_a_trip_all_of_them() {
-        let signal = |second, _| match second {
-            25..40 => Signal::Breached,
-            40..50 => Signal::Tripped,
-            _ => Signal::Sound,
-        };
-        let back = [(25, 60), (40, 20), (50, 40), (60, 60), (80, 80), (90, 100)];
+    fn a_trip_costs_one_step_and_all_of_them_if_it_lasts_for_another() {
+        let signal = |second, _| if (25..50).contains(&second) { Signal::Tripped } else { Signal::Sound };
+        let back = [(25, 60), (35, 20), (50, 40), (90, 60), (100, 80), (110, 100)];
         assert_eq!(shares(500, signal)[4..], back);
     }
 
     #[test]
+    fn a_downstream_that_weakens_further_is_not_tried_ever_as_often() {
+        let bears = |second| if second < 100 { 70 } else { 50 };
+        let changes = shares(1000, |second, share| if share > bears(second) { Signal::Tripped } else { Signal::Sound });
+        let late = Vec::from_iter(changes.iter().filter(|(second, _)| *second > 200).map(|(_, share)| *share));
+        assert_eq!(late, [60, 40].repeat(5));
+    }
+
+    #[test]
+    fn blips_only_delay_the_return() {
+        let signal = |second, _| if second % 10 < 3 { Signal::Doubtful } else { Signal::Sound };
+        assert_eq!(shares(500, signal), [(0, 20), (3, 40), (13, 60), (23, 80), (33, 100)]);
+    }
+
+    #[test]
     fn no_step_is_taken_without_a_value() {
-        assert_eq!(shares(500, |_, _| Signal::Pending), [(0, 20)]);
+        assert_eq!(shares(500, |_, _| Signal::Doubtful), [(0, 20)]);
     }
 }

@@ -49,7 +49,7 @@ struct Moment<'a> {
 impl Slumber {
     /// Whether its first pods are still on their way, so that scraped metrics are unknown and nothing is wrong.
     pub fn is_waking(&mut self, snapshot: &Snapshot, now: Timestamp) -> bool {
-        if let Some((_, until)) = self.waking.as_mut().filter(|_| snapshot.target.status.ready_replicas > 0) {
+        if let Some((_, until)) = self.waking.as_mut().filter(|_| snapshot.has_ready_pod()) {
             *until = after(now, FIRST_PAGE_SECONDS).min(*until);
         }
         self.waking.take_if(|(_, until)| *until <= now || snapshot.target.replicas == 0);
@@ -93,8 +93,7 @@ impl Slumber {
         };
         let doubted_until = self.slept_at.map(|time| after(time, STALE_STATUS_SECONDS)).filter(|until| *until > now);
         wanted.recheck(doubted_until.filter(|_| arrangement.is_some()));
-        let target = snapshot.target;
-        let lacks_pods = target.replicas == 0 || target.status.ready_replicas == 0 || doubted_until.is_some();
+        let lacks_pods = snapshot.target.replicas == 0 || !snapshot.has_ready_pod() || doubted_until.is_some();
         let diverts = match unheld.as_ref().map(|finding| finding.code) {
             None => lacks_pods || moment.is_due(self.idle_since, wanted),
             // Holders that cannot be seen may still be at work.
