@@ -1459,6 +1459,11 @@ spec:
                       podsRanked:
                         description: Pods may carry deletion costs that the operator set.
                         type: boolean
+                      readsHooksFully:
+                        description: >-
+                          Whether the target was first seen by a release that reads a hook's short flags
+                          and variables.
+                        type: boolean
                       replicasDeployedBy:
                         description: The field manager that deploys spec.replicas, and the time of that deploy.
                         type: string

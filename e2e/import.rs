@@ -66,8 +66,7 @@ fn unusable_input_prints_no_policy() {
     let cases = [
         ("kind: Service".to_string(), "in: no HorizontalPodAutoscaler"),
         (V1.replace("kind: Deployment", "kind: Deploymnet"), "in:2: spec.scaleTargetRef.kind: must be one of"),
-        (V1.replace("v1", "v2beta1"), "in:2: apiVersion: must be"),
-        (format!("{V1}---{V1}"), "the same name as in:2"),
+        (V1.replace("v1", "v3"), "in:2: apiVersion: must be"),
     ];
     for (input, cause) in cases {
         let (code, policy, errors) = run_among(&[("in", input.as_bytes())], &["import", "-f", "in"]);
@@ -119,4 +118,55 @@ fn a_known_gateway_in_the_files_gives_the_profile_and_the_container() {
     let manifests = include_str!("fixtures/sound.yaml").replacen("containers:\n", sidecar, 1);
     let spec = yaml::<Value>(&import(&manifests, &[]).0)["spec"].take();
     assert_eq!([&spec["profile"], &spec["container"]], ["APISIX", "gateway"]);
+}
+
+#[test]
+fn a_bad_object_or_file_keeps_no_other_from_being_printed() {
+    let input = format!("{V1}---{}---{V1}", V1.replace("kind: Deployment", "kind: Deploymnet"));
+    let (code, policies, errors) =
+        run_among(&[("a.yaml", input.as_bytes()), ("b.yaml", b"a: [")], &["import", "-f", "."]);
+    assert!(code == 2 && policies.matches("kind: GatewayScalingPolicy").count() == 1, "{policies}");
+    assert!(
+        ["b.yaml", "scaleTargetRef.kind", "the same name as"].iter().all(|cause| errors.contains(cause)),
+        "{errors}"
+    );
+}
+
+#[test]
+fn older_versions_give_the_policy_that_v2_does() {
+    let policy = |version: &str, annotations: Value, mut spec: Value| {
+        spec["scaleTargetRef"] = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
+        spec["maxReplicas"] = json!(9);
+        let metadata = json!({"name": "web", "annotations": annotations});
+        import(
+            &json!({"apiVersion": version, "kind": "HorizontalPodAutoscaler", "metadata": metadata, "spec": spec})
+                .to_string(),
+            &[],
+        )
+    };
+    let v2 = "{behavior: {scaleDown: {stabilizationWindowSeconds: 60}}, metrics: [
+        {type: External, external: {metric: {name: a, selector: {matchLabels: {b: c}}}, target: {type: AverageValue, averageValue: 5}}},
+        {type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 60}}}]}";
+    let (expected, notes) =
+        policy("autoscaling/v2", json!({"metric-config.external.a.prometheus/query": "q"}), yaml(v2));
+    assert!(notes.contains("metric a stops existing"), "{notes}");
+
+    let external: Value = yaml(
+        "{type: External, external: {metricName: a, metricSelector: {matchLabels: {b: c}}, targetAverageValue: 5}}",
+    );
+    let cpu: Value = yaml("{type: Resource, resource: {name: cpu, targetAverageUtilization: 60}}");
+    let mut annotations = json!({"autoscaling.alpha.kubernetes.io/behavior": r#"{"ScaleUp":null,"ScaleDown":{"StabilizationWindowSeconds":60}}"#});
+    let (beta, notes) = policy("autoscaling/v2beta1", annotations.clone(), json!({"metrics": [external, cpu]}));
+    assert!(beta == expected && !notes.contains("stops existing"), "{beta}{notes}");
+    annotations["autoscaling.alpha.kubernetes.io/metrics"] = json!(json!([external]).to_string());
+    assert_eq!(policy("autoscaling/v1", annotations, json!({"targetCPUUtilizationPercentage": 60})).0, expected);
+}
+
+#[test]
+fn a_container_that_cannot_be_told_is_asked_for() {
+    let unknown = include_str!("fixtures/sound.yaml").replace("apache/apisix", "own");
+    let with =
+        |other: &str| import(&unknown.replacen("containers:\n", &format!("containers:\n        - {other}\n"), 1), &[]);
+    assert!(with("{name: log}").0.contains("container: gateway"));
+    assert!(with("{name: log, readinessProbe: {}}").1.contains("needs: spec.container: set it to the gateway among"));
 }

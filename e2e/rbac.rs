@@ -11,7 +11,7 @@ use crate::harness::operator::{Launch, NAMESPACE, SERVICE_ACCOUNT};
 use crate::harness::wait::wait_ok;
 use crate::harness::{Cluster, ClusterOptions, Kind, Scenario};
 use crate::scraping::FAST;
-use crate::support::named_policy;
+use crate::support::{named_policy, yaml};
 
 /// What the API server demands while it logs a patch: create of an apply that makes an object, and delete of one that
 /// gives an adopted object an owner.
@@ -120,6 +120,18 @@ guardrails: [{{name: db, external: {{metric: latency}}, above: 1, forSeconds: 0,
     shed(60);
 }
 
+/// A share of a request that only a LimitRange gives is no fault of the policy.
+fn take_a_request_from_a_limit_range(s: &Scenario) {
+    s.apply("{apiVersion: v1, kind: LimitRange, metadata: {name: a}, spec: {limits: [{type: Container, default: {cpu: 500m}}]}}");
+    let mut bare: Value = yaml(&fixtures::deployment("bare", 1));
+    bare["spec"]["template"]["spec"]["containers"][0]["resources"] = json!({});
+    s.apply(&bare.to_string());
+    let sections =
+        "targetRef: {kind: Deployment, name: bare}\nmetrics: [{name: cpu, resource: {name: cpu}, utilization: 60}]";
+    s.apply(&named_policy("bare", sections));
+    s.wait("its HPA", || s.get(Kind::Hpa, "bare"));
+}
+
 #[test]
 fn every_verb_of_every_rule_is_needed_and_none_covers_secrets() {
     let s = Scenario::on(&Cluster::start(ClusterOptions::default()), "rights");
@@ -143,6 +155,7 @@ fn every_verb_of_every_rule_is_needed_and_none_covers_secrets() {
     s.wait_until("its own budget to give way", || s.get(Kind::Pdb, "edge").is_none());
     sleep_and_wake(&s);
     meet_a_taken_note(&s);
+    take_a_request_from_a_limit_range(&s);
     assert!(operator.terminate().success());
     let _operator = start();
 

@@ -14,6 +14,8 @@ rules:
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
+  # For a utilization metric on containers that state no request.
+  - {apiGroups: [""], resources: [limitranges], verbs: [list]}
   # For quotas and scraping. Only spread.balanceScaleIn patches pods.
   - {apiGroups: [""], resources: [pods], verbs: [list, watch, patch]}
   # For guardrails, and for a target at zero, where the HPA reads nothing.

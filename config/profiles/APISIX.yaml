@@ -1,10 +1,11 @@
 name: APISIX
 container: apisix
 signs:
-  - [{image: apisix}]
-  - [usualName]
-readiness: /status/ready on port 7085
-drainLimit: {default: 240, how: "nginx_config.worker_shutdown_timeout: {}s"}
+  - [{image: apisix}, &proxies {not: {configured: deployment.role=control_plane}}]
+  - [usualName, *proxies]
+controlPlanes: [apisix-ingress-controller, apisix-dashboard]
+readiness: "/status/ready on port 7085, once apisix.status is {ip: 0.0.0.0, port: 7085} in its configuration (from 3.13)"
+drainLimit: {key: worker_shutdown_timeout, inFiles: true, default: 240, how: "nginx_config.worker_shutdown_timeout: {}s"}
 # The chart renders either its own HPA or the field, and a null resets the count too.
 omitReplicas: remove /spec/replicas with a post-renderer
 metrics:
@@ -22,6 +23,7 @@ limits:
   file: route.yaml
   template: |
     # Fields of an APISIX route. The plugins also fit a global rule, which counts all routes together.
+    # If a global rule has one of them already, merge into that rule: APISIX refuses a second, or runs neither.
     plugins:
       limit-req: {rate: $rate, burst: $rate, nodelay: true, key_type: var, key: hostname, rejected_code: 429}
       limit-conn: {conn: $concurrency, burst: 0, default_conn_delay: 0.1, key_type: var, key: hostname, rejected_code: 503}

@@ -6,7 +6,7 @@ signs:
   - [{image: caddy/ingress}]
 readiness: a route that responds 200 (in the ingress chart, /healthz on port 9765)
 acceptDelay: {default: 0, how: "shutdown_delay {}s in the global options"}
-drainLimit: {default: Unlimited, how: "grace_period {}s in the global options"}
+drainLimit: {key: grace_period, inFiles: true, default: Unlimited, how: "grace_period {}s in the global options"}
 metrics:
   enable: add the global option metrics, and a site :9765 with only the metrics directive
   port: 9765

@@ -2,6 +2,7 @@ name: Contour
 container: envoy
 signs:
   - [usualName, {beside: shutdown-manager}, {besideImage: contour}]
+controlPlanes: [contour]
 readiness: /ready on port 8002
 hook: shutdown
 # The hook waits for connections to close, so a pod that has none stops at once.

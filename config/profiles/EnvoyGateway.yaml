@@ -3,6 +3,7 @@ container: envoy
 # Contour's containers have the same names.
 signs:
   - [usualName, {beside: shutdown-manager}, {not: {besideImage: contour}}]
+controlPlanes: [envoyproxy/gateway, envoyproxy/gateway-dev, envoyproxy/ratelimit]
 readiness: /ready on port 19003
 hook: shutdown
 acceptDelay: {key: --min-drain-duration, default: 10, how: "EnvoyProxy.spec.shutdown.minDrainDuration: {}s"}
@@ -37,8 +38,10 @@ metrics:
     - {dimension: connections, type: Gauge, name: envoy_http_downstream_cx_active, labels: *users}
 limits:
   file: traffic-policy.yaml
+  mostBodyBytes: 4294967295
   template: |
     # Apply this in the Gateway's namespace. Each route counts on its own.
+    # If the Gateway has a BackendTrafficPolicy already, merge into that policy: a second is ignored as Conflicted.
     apiVersion: gateway.envoyproxy.io/v1alpha1
     kind: BackendTrafficPolicy
     metadata: {name: $name-limits}

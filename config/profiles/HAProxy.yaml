@@ -11,7 +11,7 @@ signs:
 readiness: a monitor-uri (in the kubernetes-ingress chart, /healthz on port 1042)
 acceptDelay: {default: 0, how: "grace {}s in the global section"}
 # The image stops with SIGUSR1, which is graceful.
-drainLimit: {default: Unlimited, how: "hard-stop-after {}s in the global section"}
+drainLimit: {key: hard-stop-after, inFiles: true, default: Unlimited, how: "hard-stop-after {}s in the global section"}
 drainLimitByImage:
   # Its supervisor passes on SIGTERM, which cuts every connection.
   haproxytech/kubernetes-ingress: {default: 0, how: "a preStop hook that sends HAProxy SIGUSR1 and waits up to {} s"}

@@ -10,7 +10,7 @@ acceptDelay:
   key: --shutdown-grace-period
   default: 0
   how: --shutdown-grace-period={} (in the chart, controller.extraArgs)
-drainLimit: {default: 240, how: "worker-shutdown-timeout: {}s in the controller's ConfigMap"}
+drainLimit: {key: worker-shutdown-timeout, inFiles: true, default: 240, how: "worker-shutdown-timeout: {}s in the controller's ConfigMap"}
 # The chart renders either its own HPA or the field, and a null resets the count too.
 omitReplicas: remove /spec/replicas with a post-renderer
 metrics:

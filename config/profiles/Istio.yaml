@@ -4,12 +4,14 @@ container: istio-proxy
 signs:
   - [usualName, alone]
   - [usualName, {argument: router}]
+controlPlanes: [pilot, istio/operator]
 readiness: /healthz/ready on port 15021
 injected: true
 drainLimit:
   key: terminationDrainDuration
   default: 5
   how: "terminationDrainDuration: {}s in the pod annotation proxy.istio.io/config"
+unlimitedWith: EXIT_ON_ZERO_ACTIVE_CONNECTIONS
 acceptsInDrain: true
 controller:
   name: istio.io/gateway-controller
@@ -37,6 +39,7 @@ metrics:
     - {dimension: requestsPerSecond, type: Rate, name: istio_requests_total, labels: {reporter: {is: source}}}
 limits:
   file: envoy-filter.yaml
+  mostBodyBytes: 4294967295
   template: |
     # Apply this in the gateway's namespace. Each filter chain (a plain port, or one TLS server) counts on its own.
     apiVersion: networking.istio.io/v1alpha3

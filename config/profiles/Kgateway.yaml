@@ -2,6 +2,7 @@ name: Kgateway
 container: kgateway-proxy
 signs:
   - [usualName]
+controlPlanes: [kgateway-dev/kgateway]
 readiness: /ready on port 8082
 # The hook fails health checks and sleeps. SIGTERM then stops Envoy at once.
 drainsInHook: true

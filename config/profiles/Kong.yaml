@@ -2,10 +2,12 @@ name: Kong
 container: proxy
 # A control plane runs the same image, with its proxy port off.
 signs:
-  - [{image: kong}, {lacks: [KONG_PROXY_LISTEN, "off"]}]
-  - [{image: kong-gateway}, {lacks: [KONG_PROXY_LISTEN, "off"]}]
+  - [{image: kong}, {lacks: [KONG_PROXY_LISTEN, "off"]}, {lacks: [KONG_ROLE, control_plane]}]
+  - [{image: kong-gateway}, {lacks: [KONG_PROXY_LISTEN, "off"]}, {lacks: [KONG_ROLE, control_plane]}]
+controlPlanes: [kong/kubernetes-ingress-controller, kong/gateway-operator, kong/kong-operator]
 readiness: /status/ready on port 8100
 hook: quit
+shortFlags: {-w: --wait, -t: --timeout}
 acceptDelay: {key: --wait, default: 0, how: "kong quit --wait={} in the preStop hook"}
 drainLimit: {key: --timeout, default: 10, how: "kong quit --timeout={} in the preStop hook (the chart's lifecycle value)"}
 # The chart renders either its own HPA or the field, and a null resets the count too.
@@ -30,7 +32,8 @@ metrics:
 limits:
   file: plugins.yaml
   template: |
-    # KongPlugins. Name them in the annotation konghq.com/plugins. Each service counts on its own.
+    # KongPlugins. Name them in the annotation konghq.com/plugins of the Service, which then counts on its own.
+    # On an Ingress or a route, each route would count on its own.
     apiVersion: v1
     kind: List
     items:

@@ -5,7 +5,8 @@ signs:
   - [{image: nginx}, {onlyBeside: nginx-prometheus-exporter}]
   - [{image: nginx-unprivileged}, {onlyBeside: nginx-prometheus-exporter}]
 # The image stops with SIGQUIT, which is graceful.
-drainLimit: {default: Unlimited, how: "worker_shutdown_timeout {}s"}
+controlPlanes: [nginx/nginx-gateway-fabric]
+drainLimit: {key: worker_shutdown_timeout, inFiles: true, default: Unlimited, how: "worker_shutdown_timeout {}s"}
 resettingController: gateway.nginx.org/nginx-gateway-controller
 metrics:
   enable: serve stub_status, and run nginx-prometheus-exporter on it as a second container

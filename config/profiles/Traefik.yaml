@@ -6,10 +6,12 @@ signs:
 readiness: /ping on port 8080
 acceptDelay:
   key: requestAcceptGraceTimeout
+  inFiles: true
   default: 0
   how: --entryPoints.<name>.transport.lifeCycle.requestAcceptGraceTimeout={}s
 drainLimit:
   key: lifeCycle.graceTimeOut
+  inFiles: true
   default: 10
   how: >-
     --entryPoints.<name>.transport.lifeCycle.graceTimeOut={}s on each entry point that serves users

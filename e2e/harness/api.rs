@@ -130,7 +130,7 @@ impl Api {
         self.send(Request::new("").get("readyz", &GetParams::default())).map(drop).map_err(describe)
     }
 
-    fn send(&self, request: Result<axum::http::Request<Vec<u8>>, request::Error>) -> kube::Result<String> {
+    pub fn send(&self, request: Result<axum::http::Request<Vec<u8>>, request::Error>) -> kube::Result<String> {
         let reply = self.caller.request_text(request.map_err(kube::Error::BuildRequest)?);
         let bounded = self.runtime.block_on(async { tokio::time::timeout(Duration::from_secs(60), reply).await });
         bounded.map_err(|elapsed| kube::Error::Service(elapsed.into()))?

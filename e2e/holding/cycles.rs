@@ -80,6 +80,7 @@ impl Doors {
             if tally.sent > 0 {
                 wait_until("the holders to be out of the path", || has_pod() && !is_diverted());
             }
+            assert_eq!(tally.failures, [""; 0]);
             wait_until("the gateway to be idle", is_diverted);
             sleep(Duration::from_millis(LEAD_MILLISECONDS - 500 + random.below(1200)));
             let requests = Vec::from_iter((0..2 + random.below(4)).map(|number| {

@@ -54,3 +54,20 @@ impl NodeCluster {
         self.sandbox.spawn(Command::new(tools::gatescale()).arg("run").env("KUBECONFIG", kubeconfig))
     }
 }
+
+/// The cluster goes with this process, so a failure shows what it held.
+impl Drop for NodeCluster {
+    fn drop(&mut self) {
+        let looks: [&[&str]; 4] = [
+            &["get", "pods,endpointslices,scalingrecords", "-A", "-o=wide"],
+            &["describe", "gatewayscalingpolicies"],
+            &["logs", "-n", NAMESPACE, "-l=app.kubernetes.io/name", "--tail=40", "--prefix"],
+            &["logs", "deployment/web", "--tail=20"],
+        ];
+        for args in looks.into_iter().filter(|_| std::thread::panicking()) {
+            let mut kubectl = Command::new(tools::kubectl());
+            let output = self.sandbox.run(kubectl.args(args).env("KUBECONFIG", &self.kubeconfig), "");
+            println!("{}", outcome(&output).unwrap_or_else(|error| error));
+        }
+    }
+}

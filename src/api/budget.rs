@@ -1,7 +1,7 @@
 //! What we read and write of a PodDisruptionBudget.
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use kube::core::{DynamicObject, SelectorExt};
+use kube::core::DynamicObject;
 use serde::{Deserialize, Serialize};
 
 use super::meta::{Labels, Meta};
@@ -44,7 +44,6 @@ impl Budget {
 
     /// No selector matches no pod, and an empty one matches all.
     pub fn selects(&self, labels: &Labels) -> bool {
-        let selector = self.spec.selector.as_ref().and_then(PodSelector::parse);
-        selector.is_some_and(|selector| selector.matches(&labels.to_tree()))
+        self.spec.selector.as_ref().is_some_and(|selector| selector.matches(labels))
     }
 }

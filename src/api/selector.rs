@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
-use kube::core::Selector;
+use kube::core::{Selector, SelectorExt};
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
@@ -57,6 +57,10 @@ impl PodSelector {
     pub fn parse(&self) -> Option<Selector> {
         let (labels, expressions) = (self.match_labels.to_tree(), self.match_expressions.clone());
         LabelSelector { match_labels: Some(labels), match_expressions: Some(expressions) }.try_into().ok()
+    }
+
+    pub fn matches(&self, labels: &Labels) -> bool {
+        self.parse().is_some_and(|selector| selector.matches(&labels.to_tree()))
     }
 
     /// As the API server stores it, without empty lists of values.

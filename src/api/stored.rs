@@ -185,6 +185,8 @@ pub struct OwnerNotes {
     pub template_settings: Option<String>,
     /// How often those were written to the pod template.
     pub template_writes: Option<u32>,
+    /// Whether the target was first seen by a release that reads a hook's short flags and variables.
+    pub reads_hooks_fully: Option<bool>,
     /// The field manager that deploys spec.replicas, and the time of that deploy.
     pub replicas_deployed_by: Option<String>,
     /// Pods may carry deletion costs that the operator set.

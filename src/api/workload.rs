@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::declared::Declared;
 use super::kind::Kind;
 use super::meta::{Labels, Meta};
+use super::placement::{self, Placement};
 use super::selector::PodSelector;
 use super::strategy::Rollout;
 use super::target::{KnownKind, TargetKind};
@@ -64,13 +65,22 @@ pub struct PodSpec {
     pub containers: Vec<Container>,
     pub termination_grace_period_seconds: Option<u32>,
     pub topology_spread_constraints: Vec<Constraint>,
-    pub affinity: Affinity,
+    /// Those of the pod as a whole.
+    pub resources: Option<Box<Resources>>,
+    #[serde(skip)]
+    pub placement: Placement,
+    /// Only files can show this.
+    #[serde(skip)]
+    pub config: Option<Box<Config>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Affinity {
-    pub pod_anti_affinity: Option<Present>,
+/// The ConfigMaps that a pod mounts, or names in an argument.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Config {
+    /// In lower case: each line, or for YAML each `path.of.field=value`.
+    pub lines: Vec<String>,
+    /// The names of those that were not seen.
+    pub missing: Vec<String>,
 }
 
 /// A mapping whose content does not matter.
@@ -137,6 +147,11 @@ impl Resources {
             "memory" => compute.memory.as_ref(),
             _ => None,
         })
+    }
+
+    pub fn default_to(&mut self, defaults: &Self) {
+        let filled = |resource| self.request(resource).or(defaults.request(resource)).cloned();
+        self.requests = Compute { cpu: filled("cpu"), memory: filled("memory") };
     }
 }
 
@@ -219,6 +234,7 @@ impl Workload {
         let rollout = kind.rollout(&object.data["spec"])?;
         // Under blue-green, only these pods serve.
         let serving: Option<u32> = decode(object.data["status"]["HPAReplicas"].clone()).unwrap_or_default();
+        let placement: placement::Wire = decode(object.data["spec"]["template"]["spec"].clone()).unwrap_or_default();
         let Wire { spec, status } = decode(object.data)?;
         let lender = spec.workload_ref.filter(|_| kind.traits().releases);
         let required = [
@@ -238,6 +254,7 @@ impl Workload {
             None => Authorship::Own,
         };
         let Template { metadata, spec: pod } = spec.template.unwrap_or_default();
+        let pod = PodSpec { placement: placement.of_pods_with(&metadata.labels), ..pod.unwrap_or_default() };
         Ok(Self {
             meta,
             kind: TargetKind::Known(kind),
@@ -251,7 +268,7 @@ impl Workload {
             pod_labels: metadata.labels,
             proxy_config: metadata.annotations.get("proxy.istio.io/config").cloned(),
             native_sidecar: metadata.annotations.get("sidecar.istio.io/nativeSidecar").map(|value| value != "false"),
-            pod: pod.unwrap_or_default(),
+            pod,
             status: WorkloadStatus { replicas: serving.unwrap_or(status.replicas), ..status },
         })
     }
@@ -323,6 +340,11 @@ impl Workload {
 
     pub fn grace_seconds(&self) -> u32 {
         self.pod.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_SECONDS)
+    }
+
+    /// A request of the pod as a whole.
+    pub fn pod_request(&self, resource: &str) -> Option<&Amount> {
+        self.pod.resources.as_ref()?.request(resource)
     }
 
     pub fn container(&self, name: &str) -> Option<&Container> {

@@ -31,34 +31,39 @@ pub fn read_text(path: &Path, most_bytes: u64) -> Result<String, Unreadable> {
         Ok(bytes)
     };
     let bytes = read().map_err(|error| unreadable(path, error))?;
+    let too_large = || unreadable(path, format!("larger than the limit of {} MiB", most_bytes >> 20));
     if bytes.len() as u64 > most_bytes {
-        return Err(unreadable(path, format!("larger than the limit of {} MiB", most_bytes >> 20)));
+        return Err(too_large());
     }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    let text = encoding_rs::UTF_8.decode(&bytes).0;
+    // Bytes that are no text grow threefold.
+    if text.len() as u64 > most_bytes {
+        return Err(too_large());
+    }
+    Ok(text.into_owned())
 }
 
 impl Files {
     /// Every document, with each `List` opened.
     pub fn read(&self) -> Outcome<Vec<Document>> {
-        self.try_read().map_err(|files| Failure(files.iter().map(Unreadable::to_string).collect()))
+        match self.read_each() {
+            (documents, unreadable) if unreadable.is_empty() => Ok(documents),
+            (_, unreadable) => Err(Failure(unreadable.iter().map(Unreadable::to_string).collect())),
+        }
     }
 
-    pub fn try_read(&self) -> Result<Vec<Document>, Vec<Unreadable>> {
-        let (mut documents, mut problems) = (Vec::new(), Vec::new());
-        let mut seen = std::collections::HashSet::new();
-        for file in self.paths.iter().flat_map(|path| files_in(path)) {
-            match file.and_then(|file| {
-                if seen.insert(file.canonicalize().unwrap_or(file.clone())) {
-                    documents_in(&file)
-                } else {
-                    Ok(Vec::new())
-                }
-            }) {
+    /// Those of the files that can be read, and the others.
+    pub fn read_each(&self) -> (Vec<Document>, Vec<Unreadable>) {
+        let (mut documents, mut problems, mut seen) = (Vec::new(), Vec::new(), std::collections::HashSet::new());
+        let files = self.paths.iter().flat_map(|path| files_in(path));
+        let real_path = |file: &PathBuf| file.canonicalize().unwrap_or(file.clone());
+        for file in files.filter(|file| file.as_ref().map_or(true, |file| seen.insert(real_path(file)))) {
+            match file.and_then(|file| documents_in(&file, !self.paths.contains(&file))) {
                 Ok(mut parsed) => documents.append(&mut parsed),
                 Err(problem) => problems.push(problem),
             }
         }
-        if problems.is_empty() { Ok(documents) } else { Err(problems) }
+        (documents, problems)
     }
 }
 
@@ -76,8 +81,22 @@ fn files_in(path: &Path) -> Vec<Result<PathBuf, Unreadable>> {
     paths.filter(|path| path.as_ref().map_or(true, |path| is_manifest(path) && path.is_file())).collect()
 }
 
-fn documents_in(path: &Path) -> Result<Vec<Document>, Unreadable> {
-    manifests::parse(&display_name(path), &read_text(path, manifests::MOST_BYTES)?)
+fn documents_in(path: &Path, is_in_folder: bool) -> Result<Vec<Document>, Unreadable> {
+    let text = read_text(path, manifests::MOST_BYTES)?;
+    let is_in_chart = path.ancestors().any(|up| up.ends_with("templates") && up.with_file_name("Chart.yaml").exists());
+    let template = || Unreadable {
+        is_foreign: is_in_folder,
+        ..unreadable(path, "it is a template; render it first, as helm template does")
+    };
+    match manifests::parse(&display_name(path), &text) {
+        Ok(_) if is_in_chart && text.contains("{{") => Err(template()),
+        Err(_) if text.contains("{{") && text.contains("}}") && !text.contains("gatescale.dev/") => Err(template()),
+        Err(problem) => {
+            let is_other = !text.contains("kind") && path.extension().is_some_and(|extension| extension == "json");
+            Err(Unreadable { is_foreign: is_in_folder && is_other, ..problem })
+        }
+        documents => documents,
+    }
 }
 
 fn unreadable(path: &Path, cause: impl ToString) -> Unreadable {

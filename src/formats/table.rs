@@ -1,14 +1,17 @@
 //! Reads a CSV file as people and spreadsheets save it.
 
 use std::cell::LazyCell;
+use std::ops::Range;
 
 use csv::{ReaderBuilder, StringRecord};
 use rust_decimal::Decimal;
 
 pub const MOST_BYTES: u64 = 64 << 20;
-const MOST_ROWS: usize = 2_000_000;
+pub const MOST_ROWS: usize = 2_000_000;
 const MOST_COLUMNS: usize = 1000;
+const MOST_LINE_BYTES: usize = 256 << 10;
 const MOST_TITLE_ROWS: usize = 50;
+const BETWEEN_CELLS: char = '\x1f';
 const DELIMITERS: [u8; 3] = [b'\t', b';', b','];
 /// How exports spell a missing value, in lower case.
 const GAPS: [&str; 14] =
@@ -20,18 +23,24 @@ pub struct Table {
     pub names: Vec<String>,
     /// Those below the header that are not empty.
     pub rows: Vec<Row>,
+    /// The cells of all rows, with `BETWEEN_CELLS` between those of one. A string for each would take far more room.
+    text: String,
     header_line: u64,
     delimiter: u8,
 }
 
 pub struct Row {
     pub line: u64,
+    span: Range<u32>,
+}
+
+struct Record {
+    line: u64,
     cells: StringRecord,
 }
 
-impl Row {
-    /// Empty past the end of a short row.
-    pub fn cell(&self, column: usize) -> &str {
+impl Record {
+    fn cell(&self, column: usize) -> &str {
         self.cells.get(column).unwrap_or_default().trim()
     }
 }
@@ -53,9 +62,10 @@ pub fn quoted(cell: &str) -> String {
 impl Table {
     /// `is_header` gets the `key` of each cell of a row. `wanted` describes such a row, as in "a column named time".
     pub fn parse(file: &str, text: &str, wanted: &str, is_header: impl Fn(&[String]) -> bool) -> Result<Self, String> {
+        check_lines(file, text)?;
         let headed = DELIMITERS.into_iter().filter_map(|delimiter| {
             let mut rest = rows(text, delimiter);
-            let is_it = |row: &Row| is_header(&row.cells.iter().take(MOST_COLUMNS).map(key).collect::<Vec<_>>());
+            let is_it = |row: &Record| is_header(&row.cells.iter().take(MOST_COLUMNS).map(key).collect::<Vec<_>>());
             let header = rest.by_ref().take(MOST_TITLE_ROWS).find(is_it)?;
             Some((header, delimiter, rest))
         });
@@ -68,13 +78,14 @@ impl Table {
     /// A table of two columns under any names, or none. The one whose cells pass `is_time` is named `time`.
     pub fn of_pairs(file: &str, text: &str, is_time: impl Fn(&str) -> bool) -> Option<Result<Self, String>> {
         let is_pair =
-            |row: &Row| row.cells.iter().skip(2).all(|cell| cell.trim().is_empty()) && !row.cell(1).is_empty();
+            |row: &Record| row.cells.iter().skip(2).all(|cell| cell.trim().is_empty()) && !row.cell(1).is_empty();
+        check_lines(file, text).ok()?;
         DELIMITERS.into_iter().find_map(|delimiter| {
-            let top: Vec<Row> = rows(text, delimiter).take(MOST_TITLE_ROWS).collect();
-            let time_column = |row: &Row| (0..2).find(|column| is_time(row.cell(*column)));
+            let top: Vec<Record> = rows(text, delimiter).take(MOST_TITLE_ROWS).collect();
+            let time_column = |row: &Record| (0..2).find(|column| is_time(row.cell(*column)));
             // A title may hold a date, and the first values may be gaps.
             let is_sample =
-                |row: &Row| is_pair(row) && (0..2).all(|column| row.cell(column).contains(char::is_numeric));
+                |row: &Record| is_pair(row) && (0..2).all(|column| row.cell(column).contains(char::is_numeric));
             let (sure, time) = top
                 .iter()
                 .enumerate()
@@ -83,15 +94,15 @@ impl Table {
             let header = top.iter().take(first).next_back().filter(|row| row.cells.len() > 1);
             let name = header.map(|row| row.cell(1 - time)).filter(|name| !name.is_empty()).unwrap_or("value");
             let cells = if time == 0 { ["time", name] } else { [name, "time"] };
-            let header = Row { line: header.map_or(1, |row| row.line), cells: cells.as_slice().into() };
+            let header = Record { line: header.map_or(1, |row| row.line), cells: cells.as_slice().into() };
             Some(Self::below(header, delimiter, rows(text, delimiter).skip(first), file, text))
         })
     }
 
     fn below(
-        header: Row,
+        header: Record,
         delimiter: u8,
-        rest: impl Iterator<Item = Row>,
+        rest: impl Iterator<Item = Record>,
         file: &str,
         text: &str,
     ) -> Result<Self, String> {
@@ -99,22 +110,46 @@ impl Table {
             return Err(format!("{file}:{}: more than the limit of {MOST_COLUMNS} columns", header.line));
         }
         let names = header.cells.iter().map(|name| name.trim().to_string()).collect();
-        let rows = rest.take(MOST_ROWS + 1).collect();
-        let table = Self { file: file.into(), names, rows, header_line: header.line, delimiter };
+        let cells = String::with_capacity(text.len());
+        let mut table =
+            Self { file: file.into(), names, rows: Vec::new(), text: cells, header_line: header.line, delimiter };
+        for Record { line, cells } in rest.take(MOST_ROWS + 1) {
+            let start = table.text.len() as u32;
+            for (column, cell) in cells.iter().enumerate() {
+                table.text.extend((column > 0).then_some(BETWEEN_CELLS));
+                table.text.push_str(cell.trim());
+            }
+            table.rows.push(Row { line, span: start..table.text.len() as u32 });
+        }
         if table.rows.len() > MOST_ROWS {
             return Err(format!("{file}: more than the limit of {MOST_ROWS} rows"));
         }
-        let spans_lines = |row: &&Row| row.cells.iter().any(|cell| cell.trim_end().contains('\n'));
+        let spans_lines = |row: &&Row| table.cells(row).any(|cell| cell.contains('\n'));
         if let Some(row) = table.rows.last().filter(spans_lines).filter(|_| text.matches('"').count() % 2 == 1) {
             return Err(table.problem(row, "a quote is not closed, so the rows after it would be lost"));
         }
         let width = table.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
-        match table.rows.iter().find(|row| row.cells.iter().skip(width).any(|cell| !cell.trim().is_empty())) {
+        match table.rows.iter().find(|row| table.cells(row).skip(width).any(|cell| !cell.is_empty())) {
             Some(row) => {
                 Err(table.problem(row, "more cells than the header has names; quote a value that holds the separator"))
             }
             None => Ok(table),
         }
+    }
+
+    pub fn cells(&self, row: &Row) -> impl Iterator<Item = &str> + use<'_> {
+        self.text.get(row.span.start as usize..row.span.end as usize).unwrap_or_default().split(BETWEEN_CELLS)
+    }
+
+    /// Empty past the end of a short row.
+    pub fn cell(&self, row: &Row, column: usize) -> &str {
+        self.cells(row).nth(column).unwrap_or_default()
+    }
+
+    pub fn retain(&mut self, keeps: impl Fn(&Self, &Row) -> bool) {
+        let mut rows = std::mem::take(&mut self.rows);
+        rows.retain(|row| keeps(self, row));
+        self.rows = rows;
     }
 
     /// `cause`, with the file and line.
@@ -139,22 +174,29 @@ impl Table {
 
     /// One for each row, and None for a gap. The whole column decides whether `,` or `.` marks decimals.
     pub fn numbers(&self, column: usize) -> Result<Vec<Option<Decimal>>, String> {
+        self.numbers_in(column, "").collect()
+    }
+
+    /// The same, where a cell may end with `unit`.
+    pub fn numbers_in(&self, column: usize, unit: &str) -> impl Iterator<Item = Result<Option<Decimal>, String>> {
         let name = self.names.get(column).map_or("", String::as_str);
-        let problem =
-            |row: &Row, cause: &str| self.problem(row, format!("{name}: {} {cause}", quoted(row.cell(column))));
-        let shown =
-            self.rows.iter().find_map(|row| match (number(row.cell(column), '.'), number(row.cell(column), ',')) {
-                (Some(_), None) => Some(('.', row.line)),
-                (None, Some(_)) => Some((',', row.line)),
-                _ => None,
-            });
+        let bare = move |row: &Row| self.cell(row, column).trim_end_matches(unit).trim_end();
+        let problem = move |row: &Row, cause: &str| {
+            self.problem(row, format!("{name}: {} {cause}", quoted(self.cell(row, column))))
+        };
+        let mut marked = self.rows.iter().filter(|row| bare(row).contains(['.', ',']));
+        let shown = marked.find_map(|row| match (number(bare(row), '.'), number(bare(row), ',')) {
+            (Some(_), None) => Some(('.', row.line)),
+            (None, Some(_)) => Some((',', row.line)),
+            _ => None,
+        });
         let shows_comma = |cell: &str| cell.contains(',') && number(cell, '.').is_none() && number(cell, ',').is_some();
         // Where dots group thousands, files are not separated by commas, unless they quote their decimal commas.
-        let dots_mark_decimals = LazyCell::new(|| {
-            self.delimiter == b',' && !self.rows.iter().any(|row| row.cells.iter().map(str::trim).any(shows_comma))
+        let dots_mark_decimals = LazyCell::new(move || {
+            self.delimiter == b',' && !self.rows.iter().any(|row| self.cells(row).any(shows_comma))
         });
-        let read = |row: &Row| {
-            let cell = row.cell(column);
+        let read = move |row: &Row| {
+            let cell = bare(row);
             if GAPS.iter().any(|gap| cell.eq_ignore_ascii_case(gap)) {
                 return Ok(None);
             }
@@ -173,11 +215,28 @@ impl Table {
                 )),
             }
         };
-        self.rows.iter().map(read).collect()
+        self.rows.iter().map(read)
     }
 }
 
-fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Row> {
+fn check_lines(file: &str, text: &str) -> Result<(), String> {
+    match text.split(['\n', '\r']).any(|line| line.len() > MOST_LINE_BYTES) {
+        true => Err(format!("{file}: a line is longer than the limit of {} KiB", MOST_LINE_BYTES >> 10)),
+        false => Ok(()),
+    }
+}
+
+/// Whether one of its first rows has three cells or more, and all these names, as `key` gives them.
+pub fn has_header(text: &str, names: &[&str]) -> bool {
+    let mut top =
+        text.split(['\n', '\r']).filter(|line| (1..=MOST_LINE_BYTES).contains(&line.len())).take(MOST_TITLE_ROWS);
+    top.any(|line| {
+        line.matches(DELIMITERS.map(char::from)).count() > 1
+            && names.iter().all(|name| line.split(DELIMITERS.map(char::from)).any(|cell| key(cell) == *name))
+    })
+}
+
+fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Record> {
     let reader =
         ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(text.as_bytes());
     let (bytes, mut counted, mut line) = (text.as_bytes(), 0, 1);
@@ -190,7 +249,7 @@ fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Row> {
             counted += 1;
             line += u64::from(byte == b'\n' || (byte == b'\r' && bytes.get(counted) != Some(&b'\n')));
         }
-        Row { line, cells }
+        Record { line, cells }
     })
 }
 

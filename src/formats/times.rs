@@ -47,17 +47,17 @@ type Fault = (usize, String);
 
 impl Spelling {
     /// In whole seconds. The whole column decides whether the day or the month comes first.
-    pub fn read(&self, cells: &[String]) -> Result<Vec<Timestamp>, Fault> {
-        let day_first = self.read_as(cells, self.date_order.unwrap_or(DateOrder::Dmy));
-        if self.date_order.is_some() {
+    pub fn read(&self, cells: impl Iterator<Item = String> + Clone) -> Result<Vec<Timestamp>, Fault> {
+        let day_first = self.read_as(cells.clone(), self.date_order.unwrap_or(DateOrder::Dmy));
+        if self.date_order.is_some() || !cells.clone().any(|cell| may_depend_on_order(&cell)) {
             return day_first;
         }
-        match (day_first, self.read_as(cells, DateOrder::Mdy)) {
+        match (day_first, self.read_as(cells.clone(), DateOrder::Mdy)) {
             (Ok(one), Ok(other)) => match one.iter().zip(&other).zip(cells).enumerate().find(|(_, ((a, b), _))| a != b)
             {
                 Some((index, (_, cell))) => {
                     let fix = "pass --date-order dmy or --date-order mdy";
-                    Err((index, format!("{} is ambiguous: the day or the month may come first; {fix}", quoted(cell))))
+                    Err((index, format!("{} is ambiguous: the day or the month may come first; {fix}", quoted(&cell))))
                 }
                 None => Ok(one),
             },
@@ -75,10 +75,10 @@ impl Spelling {
         self.time_zone.is_none() && time.is_some_and(|(_, offset)| offset.is_none())
     }
 
-    fn read_as(&self, cells: &[String], order: DateOrder) -> Result<Vec<Timestamp>, Fault> {
-        let written = cells.iter().enumerate().map(|(index, cell)| {
-            written(cell, order)
-                .ok_or_else(|| (index, format!("{} is not a time such as 2027-01-04 09:00:00", quoted(cell))))
+    fn read_as(&self, cells: impl Iterator<Item = String>, order: DateOrder) -> Result<Vec<Timestamp>, Fault> {
+        let written = cells.enumerate().map(|(index, cell)| {
+            written(&cell, order)
+                .ok_or_else(|| (index, format!("{} is not a time such as 2027-01-04 09:00:00", quoted(&cell))))
         });
         let written: Vec<_> = written.collect::<Result<_, _>>()?;
         let newest_first = written.first().map(|first| first.0) > written.last().map(|last| last.0);
@@ -95,6 +95,11 @@ impl Spelling {
         };
         written.into_iter().enumerate().map(place).collect()
     }
+}
+
+/// Not if its year comes first.
+fn may_depend_on_order(cell: &str) -> bool {
+    cell.split_once(['/', '-']).is_some_and(|(first, _)| first.len() != 4 || first.parse::<u16>().is_err())
 }
 
 pub fn is_time(cell: &str) -> bool {
@@ -168,7 +173,7 @@ mod tests {
     use super::*;
 
     fn read(spelling: &Spelling, cells: &[&str]) -> Result<Vec<String>, Fault> {
-        let times = spelling.read(&cells.iter().map(|cell| cell.to_string()).collect::<Vec<_>>())?;
+        let times = spelling.read(cells.iter().map(|cell| cell.to_string()))?;
         Ok(times.iter().map(Timestamp::to_string).collect())
     }
 

@@ -6,13 +6,18 @@ use jiff::Timestamp;
 use rust_decimal::Decimal;
 use serde::Deserialize;
 
-use super::table::{Table, key, quoted};
+use super::table::{MOST_ROWS, Row, Table, key, quoted};
 use super::times::{self, Spelling};
 use crate::api::schema::suggestion;
 use crate::sim::series::{Point, Series};
 
 const TIME_NAMES: [&str; 5] = ["time", "timestamp", "datetime", "timeutc", "date"];
 const SUMMARY_NAMES: [&str; 4] = ["total", "grand total", "sum", "average"];
+
+/// Of all series together, with each gap. They are held in memory.
+const MOST_SAMPLES: usize = MOST_ROWS + 200_000;
+
+const MOST_SERIES: usize = 1000;
 
 const SCALED_UNITS: [&str; 12] = ["%", "percent", "m", "millicores", "kb", "kib", "mb", "mi", "mib", "gb", "gi", "gib"];
 
@@ -52,12 +57,22 @@ pub struct Traffic {
     pub notes: Vec<String>,
 }
 
-/// A sample, and its line in a CSV file.
-type Placed = (Point, Option<u64>);
+/// A name, and the samples in order. There are none for a series that is not wanted.
+type Column = (String, Vec<Point>);
 
 impl Traffic {
     pub fn get(&self, name: &str) -> Option<&Series> {
         self.series.get(&key(name)).map(|(series, _)| series)
+    }
+
+    fn has_room_for(&self, samples: usize, source: &str) -> Result<(), String> {
+        let held: usize = self.series.values().map(|(series, _)| series.points().len()).sum();
+        match held.saturating_add(samples) <= MOST_SAMPLES {
+            true => Ok(()),
+            false => {
+                Err(format!("{source}: more than the limit of {MOST_SAMPLES} samples in all series; use a longer step"))
+            }
+        }
     }
 
     /// A guardrail's level stays as it was recorded.
@@ -92,9 +107,9 @@ impl Reader<'_> {
     }
 
     /// Adds the series of one file to `traffic`. `name` is that of its only column, if the user gave one.
-    pub fn add(&self, traffic: &mut Traffic, file: &str, text: &str, name: Option<&str>) -> Result<(), String> {
+    pub fn add(&self, traffic: &mut Traffic, file: &str, text: String, name: Option<&str>) -> Result<(), String> {
         let columns = match text.trim_start().starts_with('{') {
-            true => range_query(text, name, self.default_name).map_err(|cause| format!("{file}: {cause}"))?,
+            true => self.range_query(file, text, name, traffic)?,
             false => self.csv(file, text, name, traffic)?,
         };
         self.keep(traffic, file, columns)
@@ -108,14 +123,17 @@ impl Reader<'_> {
         name: &str,
         points: &[(f64, String)],
     ) -> Result<(), String> {
-        let samples = samples(points).map_err(|cause| format!("{source}: {name}: {cause}"))?;
-        self.keep(traffic, source, vec![(name.into(), samples)])
+        traffic.has_room_for(points.len(), source)?;
+        let samples = points.iter().map(|(seconds, value)| sample(*seconds, value)).collect::<Result<_, _>>();
+        let samples = samples.map_err(|cause| format!("{source}: {name}: {cause}"))?;
+        let column = self.in_order(source, name, samples, |_| None)?;
+        self.keep(traffic, source, vec![column])
     }
 
-    fn keep(&self, traffic: &mut Traffic, file: &str, columns: Vec<(String, Vec<Placed>)>) -> Result<(), String> {
+    fn keep(&self, traffic: &mut Traffic, file: &str, columns: Vec<Column>) -> Result<(), String> {
         for (name, samples) in columns {
             if let Some(purpose) = self.wanted.get(&key(&name)) {
-                let series = Series::new(&in_order(file, &name, samples, *purpose)?, self.max_gap);
+                let series = Series::new(samples, self.max_gap);
                 if traffic.series.insert(key(&name), (series, *purpose)).is_some() {
                     return Err(format!(
                         "{file}: a second column or series is named {name}; give one total, as sum() does"
@@ -127,13 +145,62 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn csv(
+    fn range_query(
         &self,
         file: &str,
-        text: &str,
+        text: String,
         name: Option<&str>,
-        traffic: &mut Traffic,
-    ) -> Result<Vec<(String, Vec<Placed>)>, String> {
+        traffic: &Traffic,
+    ) -> Result<Vec<Column>, String> {
+        traffic.has_room_for(text.matches('[').count(), file)?;
+        let wrong = format!("{file}: not the answer to a Prometheus range query (/api/v1/query_range)");
+        let ranges = match serde_json::from_str(&text).map_err(|error| format!("{wrong}: {error}"))? {
+            Answer { error: Some(error), .. } => return Err(format!("{file}: the query failed: {error}")),
+            Answer { data, .. } => data.ok_or(wrong)?.result,
+        };
+        if !(1..=MOST_SERIES).contains(&ranges.len()) {
+            let count = if ranges.is_empty() { "no".into() } else { format!("more than the limit of {MOST_SERIES}") };
+            return Err(format!("{file}: the query found {count} series"));
+        }
+        let read = |range: Range| {
+            let name = name.or(range.metric.name.as_deref()).or(self.default_name);
+            let name =
+                name.ok_or(format!("{file}: its series has no name; say what it holds with --traffic NAME=FILE"))?;
+            self.in_order(file, name, range.values.into_iter().map(|Sample(point)| point).collect(), |_| None)
+        };
+        ranges.into_iter().map(read).collect()
+    }
+
+    /// `line_of` gives the last line that has a time.
+    fn in_order(
+        &self,
+        file: &str,
+        name: &str,
+        mut samples: Vec<Point>,
+        line_of: impl Fn(Timestamp) -> Option<u64>,
+    ) -> Result<Column, String> {
+        let Some(purpose) = self.wanted.get(&key(name)) else { return Ok((name.into(), Vec::new())) };
+        let problem = |time: Timestamp, cause: String| {
+            Err(format!("{file}{}: {name}: {cause}", line_of(time).map(|line| format!(":{line}")).unwrap_or_default()))
+        };
+        samples.sort_unstable();
+        samples.dedup();
+        if let Some((_, (time, _))) = samples.iter().zip(samples.iter().skip(1)).find(|(a, b)| a.0 == b.0) {
+            let fix = "if clocks went back, pass --time-zone; if a spreadsheet hid the seconds, save it with them";
+            return problem(*time, format!("a second value for {time}; {fix}"));
+        }
+        let is_negative =
+            |(_, value): &&Point| *purpose == Use::Total && value.is_some_and(|value| value < Decimal::ZERO);
+        if let Some((time, _)) = samples.iter().find(is_negative) {
+            return problem(*time, format!("the total at {time} is negative; leave it empty if it is unknown"));
+        }
+        if samples.len() < 2 || samples.iter().all(|(_, value)| value.is_none()) {
+            return Err(format!("{file}: {name}: needs at least two times, and a value"));
+        }
+        Ok((name.into(), samples))
+    }
+
+    fn csv(&self, file: &str, text: String, name: Option<&str>, traffic: &mut Traffic) -> Result<Vec<Column>, String> {
         let wanted = self.wanted;
         let is_time = |key: &String| TIME_NAMES.contains(&key.as_str());
         let is_header =
@@ -141,30 +208,30 @@ impl Reader<'_> {
         // A title such as "Date: Monday" looks like a header too, so one that names a wanted column goes first.
         let names_wanted = |keys: &[String]| is_header(keys) && keys.iter().any(|key| wanted.contains_key(key));
         let parse =
-            |test: &dyn Fn(&[String]) -> bool| Table::parse(file, text, "a column named time and one of values", test);
+            |test: &dyn Fn(&[String]) -> bool| Table::parse(file, &text, "a column named time and one of values", test);
         let lone_name = self.default_name.filter(|_| self.is_only_file);
         let as_pairs = |problem| {
-            name.or(lone_name).and_then(|_| Table::of_pairs(file, text, times::is_time)).unwrap_or(Err(problem))
+            name.or(lone_name).and_then(|_| Table::of_pairs(file, &text, times::is_time)).unwrap_or(Err(problem))
         };
         let mut table = parse(&names_wanted).or_else(|_| parse(&is_header)).or_else(as_pairs)?;
+        drop(text);
+        traffic.has_room_for(table.rows.len(), file)?;
 
         let (time, date) = (table.column(&TIME_NAMES)?.unwrap_or_default(), table.column(&["date"])?);
-        let width = table.names.len();
         check_units(&table, wanted)?;
         // Units, a repeated header and a spreadsheet's last row are not samples.
-        table.rows.retain(|row| {
-            (0..width).any(|column| row.cell(column).contains(char::is_numeric))
-                && !SUMMARY_NAMES.iter().any(|name| row.cell(time).eq_ignore_ascii_case(name))
+        table.retain(|table, row| {
+            table.cells(row).any(|cell| cell.contains(char::is_numeric))
+                && !SUMMARY_NAMES.iter().any(|name| table.cell(row, time).eq_ignore_ascii_case(name))
         });
-        let cells = table.rows.iter().map(|row| match (date, row.cell(time)) {
+        let cells = table.rows.iter().map(|row| match (date, table.cell(row, time)) {
             (Some(date), clock) if date != time && clock.find(':').is_some_and(|at| at <= 2) => {
-                format!("{} {clock}", row.cell(date))
+                format!("{} {clock}", table.cell(row, date))
             }
             (_, whole) => whole.into(),
         });
-        let cells: Vec<_> = cells.collect();
-        traffic.assumes_utc |= cells.first().is_some_and(|cell| self.spelling.assumes_utc(cell));
-        let times = self.spelling.read(&cells).map_err(|(index, cause)| {
+        traffic.assumes_utc |= cells.clone().next().is_some_and(|cell| self.spelling.assumes_utc(&cell));
+        let times = self.spelling.read(cells).map_err(|(index, cause)| {
             table.rows.get(index).map_or(cause.clone(), |row| table.problem(row, format!("time: {cause}")))
         })?;
 
@@ -183,11 +250,19 @@ impl Reader<'_> {
             .notes
             .extend(guess.map(|(written, name)| format!("the column {} is taken for {name}", quoted(written))));
         let name = name.or(guess.map(|(_, name)| name));
+        let is_wanted = |written: &str| wanted.contains_key(&key(name.unwrap_or(written)));
+        traffic.has_room_for(times.len() * values.clone().filter(|(_, written)| is_wanted(written)).count(), file)?;
+        let line_of =
+            |time| times.iter().zip(&table.rows).rfind(|(own, _)| **own == time).map(|(_, Row { line, .. })| *line);
         let read = |(column, written): (usize, &String)| {
-            let name = name.unwrap_or(written);
-            let numbers = if wanted.contains_key(&key(name)) { table.numbers(column)? } else { Vec::new() };
-            let lines = table.rows.iter().map(|row| Some(row.line));
-            Ok((name.to_string(), times.iter().copied().zip(numbers).zip(lines).collect()))
+            let mut samples = Vec::new();
+            if is_wanted(written) {
+                samples.reserve_exact(times.len() + 1);
+                for (time, number) in times.iter().zip(table.numbers_in(column, "")) {
+                    samples.push((*time, number?));
+                }
+            }
+            self.in_order(file, name.unwrap_or(written), samples, line_of)
         };
         values.map(read).collect()
     }
@@ -197,7 +272,7 @@ impl Reader<'_> {
 fn check_units(table: &Table, wanted: &Wanted) -> Result<(), String> {
     for (column, name) in table.names.iter().enumerate().filter(|(_, name)| wanted.get(&key(name)) == Some(&Use::Total))
     {
-        let below = table.rows.first().map_or("", |row| row.cell(column));
+        let below = table.rows.first().map_or("", |row| table.cell(row, column));
         let unit = if name.contains('%') { "%" } else { below };
         if SCALED_UNITS.iter().any(|scaled| unit.eq_ignore_ascii_case(scaled)) {
             let fix = "give the total over all pods, with CPU in cores and memory in bytes";
@@ -205,27 +280,6 @@ fn check_units(table: &Table, wanted: &Wanted) -> Result<(), String> {
         }
     }
     Ok(())
-}
-
-fn in_order(file: &str, name: &str, mut samples: Vec<Placed>, purpose: Use) -> Result<Vec<Point>, String> {
-    let problem = |(_, line): &Placed, cause: String| {
-        Err(format!("{file}{}: {name}: {cause}", line.map(|line| format!(":{line}")).unwrap_or_default()))
-    };
-    samples.sort_by_key(|((time, _), _)| *time);
-    samples.dedup_by_key(|(point, _)| *point);
-    if let Some((_, second)) = samples.iter().zip(samples.iter().skip(1)).find(|(a, b)| a.0.0 == b.0.0) {
-        let fix = "if clocks went back, pass --time-zone; if a spreadsheet hid the seconds, save it with them";
-        return problem(second, format!("a second value for {}; {fix}", second.0.0));
-    }
-    let is_negative =
-        |((_, value), _): &&Placed| purpose == Use::Total && value.is_some_and(|value| value < Decimal::ZERO);
-    if let Some(sample) = samples.iter().find(is_negative) {
-        return problem(sample, format!("the total at {} is negative; leave it empty if it is unknown", sample.0.0));
-    }
-    if samples.len() < 2 || samples.iter().all(|((_, value), _)| value.is_none()) {
-        return Err(format!("{file}: {name}: needs at least two times, and a value"));
-    }
-    Ok(samples.into_iter().map(|(point, _)| point).collect())
 }
 
 #[derive(Deserialize)]
@@ -242,40 +296,33 @@ struct Matrix {
 #[derive(Deserialize)]
 struct Range {
     #[serde(default)]
-    metric: BTreeMap<String, String>,
-    values: Vec<(f64, String)>,
+    metric: Labels,
+    values: Vec<Sample>,
 }
 
-fn range_query(
-    text: &str,
-    name: Option<&str>,
-    default_name: Option<&str>,
-) -> Result<Vec<(String, Vec<Placed>)>, String> {
-    let wrong = "not the answer to a Prometheus range query (/api/v1/query_range)";
-    let ranges = match serde_json::from_str(text).map_err(|error| format!("{wrong}: {error}"))? {
-        Answer { error: Some(error), .. } => return Err(format!("the query failed: {error}")),
-        Answer { data, .. } => data.ok_or(wrong)?.result,
-    };
-    if ranges.is_empty() {
-        return Err("the query found no series".into());
+#[derive(Default, Deserialize)]
+struct Labels {
+    #[serde(rename = "__name__")]
+    name: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "(f64, String)")]
+struct Sample(Point);
+
+impl TryFrom<(f64, String)> for Sample {
+    type Error = String;
+
+    fn try_from((seconds, value): (f64, String)) -> Result<Self, String> {
+        sample(seconds, &value).map(Self)
     }
-    let read = |range: &Range| {
-        let name = name.or(range.metric.get("__name__").map(String::as_str)).or(default_name);
-        let name = name.ok_or("its series has no name; say what it holds with --traffic NAME=FILE")?;
-        Ok((name.to_string(), samples(&range.values)?))
-    };
-    ranges.iter().map(read).collect()
 }
 
-fn samples(points: &[(f64, String)]) -> Result<Vec<Placed>, String> {
-    let sample = |(seconds, value): &(f64, String)| {
-        let time =
-            Timestamp::from_second(seconds.round() as i64).map_err(|_| format!("{seconds} is not a Unix time"))?;
-        let float: f64 = value.parse().map_err(|_| format!("{} at {time} is not a number", quoted(value)))?;
-        // NaN and infinities have no decimal form, and so are unknown.
-        Ok::<_, String>(((time, value.parse().ok().or(Decimal::try_from(float).ok())), None))
-    };
-    points.iter().map(sample).collect()
+fn sample(seconds: f64, value: &str) -> Result<Point, String> {
+    let time = Timestamp::from_second(seconds.round() as i64).map_err(|_| format!("{seconds} is not a Unix time"))?;
+    let float: f64 = value.parse().map_err(|_| format!("{} at {time} is not a number", quoted(value)))?;
+    // NaN and infinities have no decimal form, and so are unknown.
+    Ok((time, value.parse().ok().or(Decimal::try_from(float).ok())))
 }
 
 #[cfg(test)]

@@ -1,18 +1,25 @@
 //! A HorizontalPodAutoscaler as a policy.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::common::{self, CUSTOM_API, Containers, EXTERNAL_API, RESOURCE_API};
 use super::draft::{Draft, Remark, Target};
+use crate::api::old_autoscaler::{ANNOTATION_PREFIX, modernize};
 use crate::api::schema::brief;
 
-const V1_PREFIX: &str = "autoscaling.alpha.kubernetes.io/";
+/// kube-metrics-adapter serves a metric for as long as an HPA has annotations that start so.
+const ADAPTER_PREFIX: &str = "metric-config.";
 
 pub fn recognizes(document: &Value) -> bool {
     document["kind"] == "HorizontalPodAutoscaler"
 }
 
-pub fn convert(input: Value, target: Option<&Target>) -> Draft {
+pub fn convert(mut input: Value, target: Option<&Target>) -> Draft {
+    if let Err(problem) = modernize(&mut input) {
+        return Draft::new(input).give_up(&problem.path, problem.message);
+    }
     let has_behavior = !input["spec"]["behavior"].is_null();
     let has_down_window = !input["spec"]["behavior"]["scaleDown"]["stabilizationWindowSeconds"].is_null();
     let mut draft = Draft::new(input);
@@ -20,7 +27,10 @@ pub fn convert(input: Value, target: Option<&Target>) -> Draft {
     match version.as_str() {
         Some("autoscaling/v1") => cpu_only(&mut draft, "spec.targetCPUUtilizationPercentage"),
         Some("autoscaling/v2" | "autoscaling/v2beta2") => metrics(&mut draft),
-        _ => return draft.give_up("apiVersion", format!("must be autoscaling/v1 or v2, not {}", brief(&version))),
+        _ => {
+            return draft
+                .give_up("apiVersion", format!("must be autoscaling/v1, v2 or a beta of v2, not {}", brief(&version)));
+        }
     }
     metadata(&mut draft);
     common::target_ref(&mut draft, target, Value::Null);
@@ -51,12 +61,14 @@ fn metadata(draft: &mut Draft) {
     let message =
         "while this HPA exists, the policy stalls: delete it, or take it out of Git and set spec.adoptExisting";
     draft.note(Remark::Needs, "metadata.name", message);
-    for part in ["conditions", "current-metrics", "metrics", "behavior"] {
-        let key = format!("{V1_PREFIX}{part}");
-        if annotations.remove(&key).is_some() && ["metrics", "behavior"].contains(&part) {
-            let message = "holds settings that v1 cannot show; import kubectl get hpa.v2.autoscaling -o yaml";
-            draft.refuse(&format!("metadata.annotations[{key}]"), message);
-        }
+    annotations.retain(|key, _| !key.starts_with(ANNOTATION_PREFIX));
+    let defined = annotations.keys().filter_map(|key| key.strip_prefix(ADAPTER_PREFIX)?.split('.').nth(1));
+    for metric in BTreeSet::from_iter(defined) {
+        let message = format!(
+            "metric {metric} stops existing with this HPA: kube-metrics-adapter defines it by these annotations. \
+             Read it with scrape or prometheus instead, or adopt the HPA with spec.adoptExisting, which keeps them"
+        );
+        draft.note(Remark::Needs, "metadata.annotations", message);
     }
     common::lose_annotations(draft, &annotations);
 }

@@ -99,7 +99,7 @@ fn a_problem_names_the_field_of_the_input() {
             hpa_with("metrics: [{type: Pods, pods: {metric: {name: a}, target: {averageValue: x}}}]"),
             "spec.metrics[0].pods.target.averageValue: must be an amount",
         ),
-        (hidden, "metadata.annotations[autoscaling.alpha.kubernetes.io/metrics]: holds settings"),
+        (hidden, "metadata.annotations[autoscaling.alpha.kubernetes.io/metrics]: is not the JSON"),
     ];
     for (input, expected) in cases {
         let (spec, said) = import(input);

@@ -37,14 +37,15 @@ codes! {
         TargetHasController, LimitNotExpressible, ZonesUnknown, GuardrailHasNoData, InvalidOverride, ScalesToZero,
         QuotaNotFound, RolloutUnsafe, BodyLimitBuffers, SidecarExitsEarly, HpaFrozen, PodsSilent, NoFallback,
         InflightLags, MinimumDoesNotFit, StateUnreadable, OverrideTooLong, FeatureUnavailable, ServiceNotHoldable,
-        NoHolder, ConnectionsClosed, HoldTooShort, Shedding, SheddingNotApplied;
+        NoHolder, ConnectionsClosed, HoldTooShort, Shedding, SheddingNotApplied, NoSpread,
+        SpreadIgnoresRevision, FloorBelowZones, CannotSchedule, HookCannotRun, MemoryTarget, QueryHidesOutage, PdbTooLoose;
     Info: ExistingPdb, DrainLimitUnknown, HookWaitUnknown, WouldChange, NoHpaMetric, SheddingIsLate;
 
     // Only `check` gives these.
-    Error: UnusableInput, UtilizationWithoutRequest, MultipleHpas;
-    Warning: HpaWithoutBehavior, ValueTarget, SingleReplica, NoRoomToScale, NoPdb, GraceTooShort, NoSpread,
-        TargetMisspelt;
-    Info: TargetNotInFiles, ServiceNotInFiles;
+    Error: UnusableInput, UtilizationWithoutRequest, MultipleHpas, InvalidObject, ApiRemoved, OverlapBreaksMetric;
+    Warning: HpaWithoutBehavior, ValueTarget, SingleReplica, NoRoomToScale, NoPdb, GraceTooShort, TargetMisspelt,
+        SelectorOverlap, SelectorMatchesNothing, JobSelected, SingleNodeVolume, VpaConflict;
+    Info: TargetNotInFiles, ServiceNotInFiles, ConfigNotInFiles, PassedOver;
 }
 
 impl Code {

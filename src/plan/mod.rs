@@ -24,7 +24,7 @@ use jiff::Timestamp;
 pub use self::decision::{Decision, decide};
 pub use self::finding::{Code, Finding, Object, Severity};
 pub use self::findings::state::unreadable_state;
-use self::findings::{features, review};
+use self::findings::{features, metrics, placement, review};
 pub use self::memory::{Memory, Timers};
 use self::objects::{autoscaler, budget, limits, parameters, ranks, slices, template};
 pub use self::snapshot::{Past, Snapshot};
@@ -105,6 +105,9 @@ impl Plan {
         self.findings.extend(review::exceeded_limits(&limits, snapshot));
         self.findings.extend(review::at_zero(policy, target));
         self.findings.extend(review::risks(policy));
+        self.findings.extend(metrics::of_policy(policy));
+        self.findings.extend(placement::floor_below_zones(policy));
+        self.findings.extend(placement::review(target, policy.bounds.max, policy.spread.and_then(|s| s.zones)));
         self.findings.extend(review::person(snapshot, now));
         self.findings.extend(features::unavailable(policy, target));
         if !target.is_generated() {
@@ -114,7 +117,7 @@ impl Plan {
         }
         if let Some(gateway) = policy.gateway(target) {
             self.findings.extend(review::untested(policy, gateway));
-            self.findings.extend(review::container(policy.profile, gateway));
+            self.findings.extend(review::container(policy.profile, target, gateway));
         }
     }
 

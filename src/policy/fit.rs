@@ -5,16 +5,17 @@ use super::gateways::proxy;
 use super::metric::{Source, Target};
 use super::quota::{Quota, Share, Supply, max_surge};
 use crate::api::Problem;
+use crate::api::strategy::Rollout;
 use crate::api::workload::{Authorship, Container, Workload};
 
 /// Kubernetes rounds a percentage down, and takes 1 where a rollout could not move otherwise.
-pub fn most_unavailable(target: &Workload) -> u32 {
-    let pods = match Share::read(&target.rollout.max_unavailable) {
-        Some(Share::Percent(percent)) => target.replicas.saturating_mul(percent) / 100,
+pub fn most_unavailable(rollout: &Rollout, replicas: u32) -> u32 {
+    let pods = match Share::read(&rollout.max_unavailable) {
+        Some(Share::Percent(percent)) => replicas.saturating_mul(percent) / 100,
         Some(Share::Pods(pods)) => pods,
         None => 0,
     };
-    let cannot_surge = target.rollout.max_surge.is_some() && max_surge(&target.rollout).of(target.replicas) == 0;
+    let cannot_surge = rollout.max_surge.is_some() && max_surge(rollout).of(replicas) == 0;
     pods.max(cannot_surge.into())
 }
 
@@ -57,9 +58,12 @@ impl Policy {
             }
             if let (Source::Resource(resource), Target::Utilization(_), Some(gateway)) =
                 (&metric.source, metric.target, gateway)
-                && gateway.resources.request(resource).is_none()
+                && gateway.resources.request(resource).or(target.pod_request(resource)).is_none()
             {
-                let message = format!("needs a {resource} request on container {} of {target}", gateway.name);
+                let message = format!(
+                    "needs a {resource} request on container {} of {target}, or a LimitRange that gives one",
+                    gateway.name
+                );
                 problems.push(Problem::new(format!("spec.metrics[{index}].utilization"), message));
             }
         }

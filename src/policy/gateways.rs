@@ -3,6 +3,9 @@
 use crate::api::workload::{Container, Workload};
 use crate::policy::profile::{PROFILES, Profile, Sign};
 
+const DEFAULT_BACKENDS: [&str; 5] =
+    ["defaultbackend", "defaultbackend-amd64", "defaultbackend-arm64", "custom-error-pages", "nginx-errors"];
+
 /// The profile, and the container that proxies.
 pub type Identity<'a> = (&'static Profile, Option<&'a Container>);
 
@@ -43,6 +46,25 @@ pub fn has_container_of(workload: &Workload, given: Option<&Profile>) -> bool {
     given.and_then(|profile| workload.container(profile.container.as_ref()?)).is_some()
 }
 
+/// What it is, if it comes with a gateway and is none.
+pub fn supporting_role(workload: &Workload) -> Option<&'static str> {
+    let has_image = |image: &str| workload.pod.containers.iter().any(|container| container.has_image(image));
+    let is_product = |sign: &Sign| matches!(sign, Sign::Image(image) if has_image(image));
+    let is_switched_off = |signs: &Vec<Sign>| {
+        signs.iter().any(is_product) && signs.iter().any(|sign| matches!(sign, Sign::Lacks(..) | Sign::Not(_)))
+    };
+    let controls =
+        |of: &Profile| of.control_planes.iter().any(|i| has_image(i)) || of.signs.iter().any(is_switched_off);
+    let name = workload.meta.name.replace('-', "");
+    if recognise(workload).is_some() {
+        None
+    } else if name.contains("defaultbackend") || DEFAULT_BACKENDS.into_iter().any(has_image) {
+        Some("a default backend")
+    } else {
+        PROFILES.iter().any(controls).then_some("a control plane")
+    }
+}
+
 fn only_one_probed(workload: &Workload) -> Option<&Container> {
     let mut probed = workload.pod.containers.iter().filter(|container| container.readiness_probe.is_some());
     probed.next().filter(|_| probed.next().is_none())
@@ -61,6 +83,7 @@ fn holds(sign: &Sign, profile: &Profile, container: &Container, workload: &Workl
         Sign::Image(name) => container.has_image(name),
         Sign::Argument(word) => container.args.contains(word),
         Sign::Lacks(name, value) => !container.env.iter().any(|set| set.name == *name && set.value == *value),
+        Sign::Configured(end) => workload.pod.config.iter().flat_map(|c| &c.lines).any(|line| line.ends_with(end)),
         Sign::Alone => containers.len() == 1,
         Sign::Beside(name) => workload.container(name).is_some(),
         Sign::BesideImage(image) => pod_has(image),

@@ -31,12 +31,18 @@ pub struct Profile {
     pub container: Option<String>,
     /// How `check` tells it from other workloads: by all the signs of one row.
     pub signs: Vec<Vec<Sign>>,
+    /// The images of the product's controllers, which carry no traffic.
+    pub control_planes: Vec<String>,
     /// The endpoint that turns ready only when routes are loaded.
     pub readiness: Option<String>,
     /// A webhook adds the probe and the image to each pod, so the template shows neither.
     pub injected: bool,
     /// A word of the product's own preStop hook, which does not sleep.
     pub hook: Option<String>,
+    /// The long form of each short flag of that hook.
+    pub short_flags: BTreeMap<String, String>,
+    /// With this variable set to true, it waits for its last connection, whatever the drain limit.
+    pub unlimited_with: Option<String>,
     /// How long the gateway goes on accepting after it is told to stop.
     pub accept_delay: Option<Setting>,
     /// How long it then lets requests run.
@@ -73,6 +79,8 @@ pub enum Sign {
     Argument(String),
     /// It lacks this variable with this value.
     Lacks(String, String),
+    /// A ConfigMap that it mounts has a line that ends so.
+    Configured(String),
     Alone,
     /// The pod also has this container.
     Beside(String),
@@ -85,10 +93,13 @@ pub enum Sign {
 
 /// A duration in the gateway's own configuration.
 #[derive(Debug, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Setting {
     /// What comes before the value in an argument, hook, variable or annotation. None if a pod does not show it.
     pub key: Option<String>,
+    /// It may stand in a ConfigMap.
+    #[serde(default)]
+    pub in_files: bool,
     pub default: TimeLimit,
     /// How a user sets it, with `{}` for the seconds. None if nobody can.
     how: Option<String>,
@@ -139,13 +150,15 @@ pub enum Match {
 
 /// What `loadShedding` publishes.
 #[derive(Debug, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Limits {
     pub file: String,
     pub template: String,
     /// The gateway reads the file from a mount, and again when it changes. Any other must be applied.
     #[serde(default)]
     pub reloads: bool,
+    /// The largest body limit that the gateway takes.
+    pub most_body_bytes: Option<u64>,
 }
 
 impl Profile {

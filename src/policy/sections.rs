@@ -28,6 +28,8 @@ pub fn max_unavailable(spec: &DisruptionSpec, checker: &mut Checker) -> Option<S
 pub struct Spread {
     pub enforce: bool,
     pub balances_scale_in: bool,
+    /// If the policy states it.
+    pub zones: Option<u32>,
 }
 
 impl Spread {
@@ -36,7 +38,7 @@ impl Spread {
         if balances_scale_in && kind.numbers_pods() {
             checker.refuse("spec.spread.balanceScaleIn", format!("cannot work: a {kind} always removes its last pod"));
         }
-        Self { enforce: spec.enforce == Some(true), balances_scale_in }
+        Self { enforce: spec.enforce == Some(true), balances_scale_in, zones: spec.zones }
     }
 }
 

@@ -17,18 +17,21 @@ pub struct Series(Vec<Point>);
 impl Series {
     /// `samples` are in order. Where two are over `max_gap` seconds apart, the first lasts for the usual spacing, and
     /// the rest is unknown. By default, one missing sample is a gap.
-    pub fn new(samples: &[Point], max_gap: Option<u32>) -> Self {
-        let spacings = || samples.iter().zip(samples.iter().skip(1)).map(|(a, b)| seconds_between(a.0, b.0));
-        let usual = usual_spacing(samples);
+    pub fn new(mut samples: Vec<Point>, max_gap: Option<u32>) -> Self {
+        let usual = usual_spacing(&samples);
         let max_gap = max_gap.unwrap_or(usual.saturating_add(usual / 2));
-        let mut points = Vec::with_capacity(samples.len() + 1);
-        for (sample, spacing) in samples.iter().zip(spacings().map(Some).chain([None])) {
-            points.push(*sample);
-            if spacing.is_none_or(|spacing| spacing > max_gap) {
-                points.push((after(sample.0, usual.min(max_gap)), None));
+        for index in 0..samples.len() - usize::from(!samples.is_empty()) {
+            if let Some([(time, _), (next, _)]) = samples.get(index..index + 2)
+                && seconds_between(*time, *next) > max_gap
+            {
+                samples.push((after(*time, usual.min(max_gap)), None));
             }
         }
-        Self(points)
+        let last = samples.iter().map(|(time, _)| *time).max();
+        samples.extend(last.map(|time| (after(time, usual.min(max_gap)), None)));
+        // In place, since a series may be most of the memory in use.
+        samples.sort_unstable_by_key(|(time, value)| (*time, value.is_none()));
+        Self(samples)
     }
 
     pub fn points(&self) -> &[Point] {

@@ -17,7 +17,7 @@ const GAP: i64 = -1;
 fn series(stretches: &[(i64, usize)]) -> Series {
     let values = stretches.iter().flat_map(|(value, minutes)| std::iter::repeat_n(*value, *minutes));
     let point = |(minute, value): (u32, i64)| (after(at(START), minute * 60), (value != GAP).then(|| value.into()));
-    Series::new(&(0..).zip(values).map(point).collect::<Vec<_>>(), None)
+    Series::new((0..).zip(values).map(point).collect::<Vec<_>>(), None)
 }
 
 /// Every metric and guardrail reads `traffic`, of which a replica carries 300.
@@ -88,7 +88,7 @@ fn a_gap_holds_the_count_and_then_falls_back() {
 fn missing_rows_are_a_gap_unless_it_is_allowed() {
     let samples = [0, 60, 120, 240].map(|second| (after(at(START), second), Some(Decimal::ONE)));
     let gaps = |max_gap| {
-        let series = Series::new(&samples, max_gap);
+        let series = Series::new(samples.into(), max_gap);
         let gaps = series.points().iter().filter(|(_, value)| value.is_none());
         gaps.map(|(time, _)| seconds_between(at(START), *time)).collect::<Vec<_>>()
     };

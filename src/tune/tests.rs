@@ -12,7 +12,7 @@ fn the_sketch_is_close_to_the_real_replay() {
     let wave =
         |minute: u32| 3000 + 60 * (minute % 240).abs_diff(120) + minute * 7919 % 13 * 200 + minute % 97 / 94 * 6000;
     let points: Vec<_> = (0..480).map(|minute| (after(start, minute * 60), Some(wave(minute).into()))).collect();
-    let series = &Series::new(&points, None);
+    let series = &Series::new(points, None);
     for source in ["scrape: {port: 80, series: s, type: Rate}", "pods: {metric: m}", "prometheus: {query: q}"] {
         let policy = policy(&format!(
             "capacity: {{perReplica: {{requestsPerSecond: 1000}}, startupSeconds: 60, targetPercent: 85}}\n\

@@ -39,15 +39,15 @@ pub enum Limit<'a> {
 
 /// From the lightest step to the heaviest. Of two at one load, a miss comes first, and so counts.
 pub fn sort(steps: &mut [Step], slo: &Slo) {
-    // An overloaded server can answer fewer requests than before. It shows by having more in flight: rate x mean time.
-    let in_flight = |step: &Step| Some(step.load.saturating_mul(step.mean_ms?));
-    let most_sustained = steps.iter().filter(|step| slo.miss(step).is_none()).filter_map(in_flight).max();
-    let is_swamped = |step: &Step| {
-        step.latency_ms.is_none() || in_flight(step).zip(most_sustained).is_some_and(|(own, most)| own > most)
-    };
+    // An overloaded server can answer fewer requests than before. It shows by having more in flight.
+    let most_sustained = steps.iter().filter(|step| slo.miss(step).is_none()).filter_map(|step| step.pressure).max();
+    let is_swamped =
+        |step: &Step| step.latency_ms.is_none() || (most_sustained.is_some() && step.pressure > most_sustained);
     let highest_met = steps.iter().filter(|step| slo.miss(step).is_none()).map(|step| step.load).max();
     steps.sort_by_key(|step| {
-        let fell_back = step.mean_ms.is_some() && is_swamped(step) && Some(step.load) <= highest_met;
+        let fell_back = (step.pressure.is_some() || step.latency_ms.is_none())
+            && is_swamped(step)
+            && Some(step.load) <= highest_met;
         (fell_back, step.load, slo.miss(step).is_none())
     });
 }

@@ -15,11 +15,14 @@ use super::{Failure, Outcome, output};
 use crate::formats::load_test::{self, Results, Step};
 use crate::formats::table;
 use crate::policy::amount::{self, display};
-use crate::policy::capacity::REQUESTS_PER_SECOND;
+use crate::policy::capacity::{INFLIGHT_REQUESTS, REQUESTS_PER_SECOND};
+
+/// Between the last step that met the SLO and the first that missed it.
+const WIDE_GAP: Decimal = Decimal::from_parts(125, 0, 0, false, 2);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A CSV of steps, hey's output or k6's summary; a folder of them; or - for standard input. May be repeated
+    /// A load generator's summary or a CSV of steps; a folder of them; or - for standard input. May be repeated
     #[arg(short = 'f', long = "filename", required = true, num_args = 1.., value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The highest latency that meets the SLO, such as 250ms or 2s
@@ -91,13 +94,26 @@ pub fn run(args: &Args) -> Outcome {
             if passes_again {
                 output::warn(&format!("note: a later step met the SLO again; repeat {} to be sure", missed.place));
             }
-            output::print(&format!("capacity:\n  perReplica:\n    {dimension}: {load}\n"))
+            if missed.load > sustained.load.saturating_mul(WIDE_GAP) {
+                let between = limit::rounded_down((sustained.load + missed.load) / Decimal::TWO);
+                output::warn(&format!(
+                    "note: the limit is anywhere from {load} to {next}; add a finer step, near {between}"
+                ));
+            }
+            let in_flight = sustained.in_flight.map(limit::rounded_down).filter(|count| *count > Decimal::ZERO);
+            if in_flight.is_some() {
+                output::warn(&format!(
+                    "note: {INFLIGHT_REQUESTS} is that rate times the mean latency, so it holds while backends are as fast"
+                ));
+            }
+            let in_flight = in_flight.map(|count| format!("    {INFLIGHT_REQUESTS}: {count}\n")).unwrap_or_default();
+            output::print(&format!("capacity:\n  perReplica:\n    {dimension}: {load}\n{in_flight}"))
         }
     }
 }
 
 fn read_all(args: &Args) -> Outcome<Results> {
-    let mut all = Results::of_rates(Vec::new());
+    let mut all = Results::default();
     let (mut wanted, mut problems) = (args.dimension.clone(), Vec::new());
     for path in args.paths.iter().flat_map(|path| files_in(path)) {
         let read = path.and_then(|path| {
@@ -111,7 +127,7 @@ fn read_all(args: &Args) -> Outcome<Results> {
         });
         match read {
             Ok(results) => {
-                all.steps.extend(results.steps);
+                results.steps.into_iter().try_for_each(|step| all.push(step))?;
                 all.notes.extend(results.notes);
             }
             Err(problem) => problems.push(problem),
@@ -120,6 +136,7 @@ fn read_all(args: &Args) -> Outcome<Results> {
     if !problems.is_empty() {
         return Err(Failure(problems));
     }
+    all.notes.sort();
     all.notes.dedup();
     all.dimension = wanted.unwrap_or(REQUESTS_PER_SECOND.into());
     if all.steps.is_empty() {

@@ -1,8 +1,12 @@
 //! `check`: the findings that files can show, for a pull request.
 
+mod around;
+mod config;
 mod judge;
+mod missing;
 mod report;
 mod sarif;
+mod sift;
 mod unmanaged;
 
 use std::process::ExitCode;
@@ -11,7 +15,7 @@ use jiff::Timestamp;
 
 use self::report::{Entry, Report};
 use self::unmanaged::Unmanaged;
-use super::files::Files;
+use super::files::{Files, display_name};
 use super::{Outcome, connection, output};
 use crate::api::schema::suggestion;
 use crate::plan::{Code, Severity};
@@ -65,15 +69,21 @@ impl Threshold {
 
 pub fn run(args: &Args, flags: &connection::Flags) -> Outcome {
     let ignored = args.ignore.iter().map(|code| ignorable(code.trim())).collect::<Result<Vec<_>, _>>()?;
-    let mut report = match args.files.try_read() {
-        Ok(documents) => judge::all(&documents, flags, &args.unmanaged, args.at.unwrap_or_else(Timestamp::now)),
-        Err(files) => Report { findings: files.into_iter().map(Entry::unreadable).collect(), ..Report::default() },
-    };
+    let (documents, unreadable) = args.files.read_each();
+    let mut report = Report { findings: unreadable.into_iter().map(Entry::unreadable).collect(), ..Report::default() };
+    let (is_partial, documents) = (report.has_unusable_input(), sift::sift(documents, &mut report));
+    judge::all(&documents, flags, &args.unmanaged, args.at.unwrap_or_else(Timestamp::now), &mut report);
+    // What seems to be absent may be in the file that could not be read.
+    let absences = [Code::NoPdb, Code::SingleReplica, Code::TargetMisspelt, Code::SelectorMatchesNothing];
+    report.findings.retain(|entry| !(is_partial && absences.contains(&entry.code)));
     report.settle(&ignored);
     output::print(&match args.output {
         Format::Text => report.text(),
         Format::Json => output::json(&report)?,
-        Format::Sarif => output::json(&sarif::log(&report))?,
+        Format::Sarif => output::json(&sarif::log(
+            &report,
+            &args.files.paths.first().map(|path| display_name(path)).unwrap_or_default(),
+        ))?,
     })?;
     if report.has_unusable_input() && !matches!(args.output, Format::Text) {
         // The report usually goes to a file, and a CI log must still say why the step failed.

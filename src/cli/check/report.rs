@@ -62,8 +62,9 @@ impl Entry {
         Self { file, line, object: Some(title(document)), ..Self::of_no_file(finding) }
     }
 
-    pub fn unreadable(Unreadable { file, line, cause }: Unreadable) -> Self {
-        let finding = Code::UnusableInput.finding(cause, "correct the file, or leave it out");
+    pub fn unreadable(Unreadable { file, line, cause, is_foreign }: Unreadable) -> Self {
+        let code = if is_foreign { Code::PassedOver } else { Code::UnusableInput };
+        let finding = code.finding(cause, "correct the file, or leave it out");
         Self { file: Some(file), line, ..Self::of_no_file(finding) }
     }
 

@@ -40,7 +40,7 @@ impl Sources {
             let named = source.split_once('=').filter(|_| !Path::new(source).exists());
             let (name, path) = named.map_or((None, Path::new(source)), |(name, path)| (Some(name), Path::new(path)));
             name.map_or(Ok(()), |name| reader.check_name(name)).map_err(|problem| format!("--traffic: {problem}"))?;
-            reader.add(&mut traffic, &display_name(path), &read_text(path, MOST_BYTES)?, name)?;
+            reader.add(&mut traffic, &display_name(path), read_text(path, MOST_BYTES)?, name)?;
         }
         self.server.read(subjects, &reader, &mut traffic)?;
         Ok(traffic)

@@ -9,7 +9,7 @@ use crate::cli::files::Files;
 use crate::cli::targets::Inventory;
 use crate::cli::{Failure, Outcome, connection};
 use crate::formats::manifests::Document;
-use crate::migrate::{hpa, keda};
+use crate::migrate::{self, hpa, keda};
 use crate::plan::shares::Allowance;
 use crate::policy::metric::only;
 use crate::policy::{DEFAULT_ZONES, Policy};
@@ -104,10 +104,7 @@ impl Subject {
             false => ("HPA", "/spec/behavior"),
         };
         let has_older_hpa = input.pointer(behavior).is_none_or(Value::is_null);
-        let draft = match keda::recognizes(&input) {
-            true => keda::convert(input, None, &mut keda::Servers::default()),
-            false => hpa::convert(input, None),
-        };
+        let draft = migrate::convert(input, None, &mut keda::Servers::default());
         let (name, (imported, notes)) = (draft.name.clone(), draft.finish(None));
         let read = imported.and_then(|document| Ok((Policy::read(&name, document["spec"].clone())?, document)));
         let (mut policy, document) =

@@ -1,7 +1,8 @@
 //! Sorts manifests into policies and what stands beside them, as the operator would find them in a cluster.
 
-mod documents;
+pub mod documents;
 mod gateways;
+pub mod labels;
 mod namespace;
 mod resolution;
 mod sites;
@@ -27,7 +28,7 @@ use crate::api::service::Service;
 use crate::api::shared_quota::QUOTA_KIND;
 use crate::api::target::{KnownKind, TargetKind};
 use crate::api::workload::Workload;
-use crate::api::{API_VERSION, POLICY_KIND, Problem, decode, scaled_object};
+use crate::api::{API_VERSION, POLICY_KIND, Problem, decode, limit_range, scaled_object};
 use crate::formats::manifests::Document;
 use crate::plan::holding::{self, Front};
 use crate::plan::shares::{Allowance, Claim, Claims, Cost, Grant, allocate};
@@ -42,10 +43,12 @@ pub struct Inventory<'a> {
     pub namespaces: BTreeMap<String, Namespace<'a>>,
     quotas: BTreeMap<String, SharedQuota>,
     gateways: Gateways<'a>,
+    /// That of the objects that name none.
+    pub default_namespace: String,
     pub problems: Vec<Placed<'a, Problem>>,
 }
 
-fn is_needed(document: &Value) -> bool {
+pub fn is_needed(document: &Value) -> bool {
     is_ours(document)
         || scaled_object::is_one(document)
         || KnownKind::find(group(document), kind(document)).is_some()
@@ -67,14 +70,16 @@ fn default_namespace(documents: &[Document], flags: &connection::Flags) -> Strin
     let named = |test: fn(&Value) -> bool| -> HashSet<String> {
         documents.iter().map(|document| &document.value).filter(|value| test(value)).filter_map(home).collect()
     };
-    let named = Some(named(is_needed)).filter(|named| !named.is_empty()).unwrap_or_else(|| named(is_gateway));
+    let is_data_plane = |value: &Value| is_gateway(value) || kind(value) == "DaemonSet";
+    let named = Some(named(is_needed)).filter(|named| !named.is_empty()).unwrap_or_else(|| named(is_data_plane));
     flags.namespace.last().cloned().or(only(named.into_iter().map(Some))).unwrap_or_default()
 }
 
 impl<'a> Inventory<'a> {
     pub fn sort(documents: &'a [Document], flags: &connection::Flags) -> Self {
         let default = default_namespace(documents, flags);
-        let mut inventory = Self { gateways: Gateways::among(documents, &default), ..Self::default() };
+        let gateways = Gateways::among(documents, &default);
+        let mut inventory = Self { gateways, default_namespace: default.clone(), ..Self::default() };
         let mut seen = BTreeMap::new();
         for document in documents.iter().filter(|document| is_needed(&document.value)) {
             let namespace = namespace(&document.value).unwrap_or(&default);
@@ -83,6 +88,11 @@ impl<'a> Inventory<'a> {
                 None => inventory.add(document, namespace).err().unwrap_or_default(),
             };
             inventory.problems.extend(found.into_iter().map(|item| Placed { document, item }));
+        }
+        for Document { value, .. } in documents.iter().filter(|document| kind(&document.value) == "LimitRange") {
+            let home = inventory.namespaces.get_mut(namespace(value).unwrap_or(&default));
+            let workloads = home.into_iter().flat_map(|home| home.workloads.values_mut());
+            workloads.for_each(|workload| limit_range::fill(&mut workload.item, value));
         }
         inventory.namespaces.values_mut().for_each(Namespace::index);
         inventory.bind_policies();

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use super::labels::LabelIndex;
 use crate::api::autoscaler::Autoscaler;
 use crate::api::budget::Budget;
-use crate::api::selector::PodSelector;
 use crate::api::service::Service;
 use crate::api::target::TargetKind;
 use crate::api::workload::{Authorship, Workload};
@@ -103,9 +103,8 @@ impl<'a> Namespace<'a> {
         let labels = LabelIndex::of(self.workloads.values().map(|placed| &placed.item));
         for (position, Placed { item: pdb, .. }) in self.budgets.iter().enumerate() {
             index.by_name.insert(pdb.meta.name.clone(), position);
-            let candidates = pdb.spec.selector.iter().flat_map(|selector| labels.candidates(selector));
             let mut pods = 0_u32;
-            for workload in candidates.filter(|workload| pdb.selects(&workload.pod_labels)) {
+            for workload in pdb.spec.selector.iter().flat_map(|selector| labels.selected_by(selector)) {
                 index.link(workload.key(), position);
                 pods = pods
                     .saturating_add(crate::plan::findings::unmanaged::fewest(workload, &self.autoscalers_on(workload)));
@@ -189,44 +188,5 @@ impl<'a> Namespace<'a> {
     /// The fewest pods under the widest budget on `target`, those of other workloads included.
     pub fn pods_under_budget(&self, target: &Workload) -> u32 {
         self.budget_index.on(target).filter_map(|position| self.resting_pods.get(position).copied()).max().unwrap_or(0)
-    }
-}
-
-/// Workloads by the labels of their pods.
-struct LabelIndex<'a> {
-    all: Vec<&'a Workload>,
-    /// By key and value, and by key alone.
-    labelled: HashMap<(&'a str, Option<&'a str>), Vec<&'a Workload>>,
-}
-
-impl<'a> LabelIndex<'a> {
-    fn of(workloads: impl Iterator<Item = &'a Workload>) -> Self {
-        let mut index = Self { all: workloads.collect(), labelled: HashMap::new() };
-        for workload in &index.all {
-            for (key, value) in &workload.pod_labels {
-                for value in [None, Some(value.as_str())] {
-                    index.labelled.entry((key, value)).or_default().push(workload);
-                }
-            }
-        }
-        index
-    }
-
-    /// Those that meet the selector's narrowest requirement. A chart's workloads share most of their labels.
-    fn candidates(&self, selector: &'a PodSelector) -> Vec<&'a Workload> {
-        let with =
-            |key: &'a str, value: Option<&'a str>| self.labelled.get(&(key, value)).map_or(&[][..], Vec::as_slice);
-        let labels = selector.match_labels.iter().map(|(key, value)| vec![with(key, Some(value))]);
-        let expressions = selector.match_expressions.iter().filter_map(|rule| match rule.operator.as_str() {
-            "In" => {
-                let values: BTreeSet<_> = rule.values.iter().flatten().collect();
-                Some(values.into_iter().map(|value| with(&rule.key, Some(value))).collect())
-            }
-            "Exists" => Some(vec![with(&rule.key, None)]),
-            _ => None,
-        });
-        let narrowest =
-            labels.chain(expressions).min_by_key(|lists| lists.iter().map(|list| list.len()).sum::<usize>());
-        narrowest.map_or_else(|| self.all.clone(), |lists| lists.concat())
     }
 }

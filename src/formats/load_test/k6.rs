@@ -1,33 +1,68 @@
-//! The summary of one k6 run, from `--summary-export` or `handleSummary`, as one step.
+//! The summaries of k6: in the terminal, from `--summary-export` or `handleSummary`, and the machine-readable one.
 
 use rust_decimal::Decimal;
 use serde_json::Value;
 
-use super::results::{Results, Step, check_load};
+use super::results::{Run, json_field, json_number, json_numbers, percent, rank};
+use super::text::{Lines, Summary, milliseconds, number};
 
-pub fn read(file: &str, text: &str, percentile: Decimal) -> Result<Results, String> {
-    let summary: Value = serde_json::from_str(text)
-        .map_err(|error| format!("{file}: {error}; JSON must be what k6 run --summary-export writes"))?;
-    step(file, &summary["metrics"], percentile).map_err(|cause| format!("{file}: {cause}"))
+const ADVICE: &str = "name it in k6's --summary-trend-stats, as in 'avg,p(99)'";
+
+pub const SUMMARY: Summary = Summary {
+    tool: "k6",
+    is_its_own: |line| line.starts_with("http_req_duration.."),
+    // Under this heading, the metrics come again for each scenario.
+    begins: |line| line.ends_with("TOTAL RESULTS"),
+    run: terminal,
+};
+
+fn dropped(count: Option<Decimal>) -> Vec<String> {
+    let note = |count| format!("k6 dropped {count} iterations, so it offered less load than it was asked to");
+    count.filter(|count| !count.is_zero()).map(note).into_iter().collect()
 }
 
-fn step(file: &str, metrics: &Value, percentile: Decimal) -> Result<Results, String> {
-    let number = |metric: &str, fields: &[&str]| {
-        // `handleSummary` nests what the export has flat.
-        let values = metrics[metric].get("values").unwrap_or(&metrics[metric]);
-        let value = fields.iter().find_map(|field| values[field].as_f64()).filter(|value| *value >= 0.0);
-        let missing = || format!("metrics.{metric}.{}: needs a number, 0 or more", fields.first().unwrap_or(&""));
-        value.and_then(|value| Decimal::try_from(value).ok()).ok_or_else(missing)
-    };
-    let load = check_load(number("http_reqs", &["rate"])?)?;
-    let error_percent = number("http_req_failed", &["value", "rate"])?.saturating_mul(Decimal::ONE_HUNDRED);
-    let stat = format!("p({percentile})");
-    let synonym = [("p(50)", "med"), ("p(100)", "max")].into_iter().find(|(name, _)| *name == stat);
-    let latency_ms = number("http_req_duration", &[&stat, synonym.map_or(&stat, |(_, other)| other)])
-        .map_err(|cause| format!("{cause}; run k6 with --summary-trend-stats 'avg,{stat}'"))?;
-    let mean_ms = number("http_req_duration", &["avg"]).ok();
-    let step = Step { place: file.into(), load, latency_ms: Some(latency_ms), error_percent, mean_ms };
-    let dropped = number("dropped_iterations", &["count"]).ok().filter(|count| !count.is_zero());
-    let note = |count| format!("{file}: k6 dropped {count} iterations, so it offered less load than it was asked to");
-    Ok(Results { notes: dropped.map(note).into_iter().collect(), ..Results::of_rates(vec![step]) })
+fn terminal(lines: &Lines) -> Result<Run, String> {
+    let metric = |name: &str| lines.after(&format!("{name}..")).map(|rest| rest.trim_start_matches(['.', ':', ' ']));
+    let needed = |name: &str| metric(name).ok_or(format!("no {name}; is it cut short?"));
+    let stats = Vec::from_iter(needed("http_req_duration")?.split_whitespace().filter_map(|stat| stat.split_once('=')));
+    let rate = needed("http_reqs")?.split_whitespace().find(|word| word.ends_with("/s")).and_then(number);
+    Ok(Run {
+        rate: rate.ok_or("http_reqs has no rate")?,
+        error_percent: number(needed("http_req_failed")?).ok_or("http_req_failed has no share")?,
+        mean: stats.iter().find(|(name, _)| *name == "avg").and_then(|(_, time)| milliseconds(time)),
+        latencies: stats.iter().filter_map(|(name, time)| Some((rank(name)?, milliseconds(time)?))).collect(),
+        advice: ADVICE,
+        notes: dropped(metric("dropped_iterations").and_then(number)),
+        ..Run::default()
+    })
+}
+
+pub fn export(summary: &Value) -> Result<Run, String> {
+    // `handleSummary` nests what the export has flat.
+    let values = |name: &str| summary["metrics"][name].get("values").unwrap_or(&summary["metrics"][name]);
+    run(values, json_number(&values("http_reqs")["rate"]))
+}
+
+pub fn machine_readable(summary: &Value) -> Result<Run, String> {
+    let metrics = || summary["results"]["metrics"].as_array().into_iter().flatten();
+    let values =
+        |name: &str| metrics().find(|metric| metric["name"] == name).map_or(&Value::Null, |metric| &metric["values"]);
+    let seconds = json_field(summary, "/config/duration")?;
+    run(values, json_number(&values("http_reqs")["count"]).and_then(|count| count.checked_div(seconds)))
+}
+
+fn run<'a>(values: impl Fn(&str) -> &'a Value, rate: Option<Decimal>) -> Result<Run, String> {
+    let (failed, times) = (values("http_req_failed"), values("http_req_duration"));
+    let share = json_number(&failed["value"]).or(json_number(&failed["rate"]));
+    Ok(Run {
+        rate: rate.ok_or("k6's metric http_reqs needs a rate")?,
+        error_percent: share
+            .and_then(|share| percent(share, Decimal::ONE))
+            .ok_or("k6's metric http_req_failed needs a rate")?,
+        mean: json_number(&times["avg"]),
+        latencies: json_numbers(times).filter_map(|(name, time)| Some((rank(name)?, time))).collect(),
+        advice: ADVICE,
+        notes: dropped(json_number(&values("dropped_iterations")["count"])),
+        ..Run::default()
+    })
 }

@@ -1,23 +1,95 @@
-//! The results of a stepped load test: a CSV of steps, hey's output or k6's summary.
+//! The results of a stepped load test. Each tool has a small reader, and a file goes only to one that is sure of it.
 
-pub mod hey;
-pub mod k6;
+mod ab;
+mod fortio;
+mod hey;
+mod jmeter;
+mod k6;
+mod locust;
+mod oha;
+mod requests;
 mod results;
-pub mod steps;
+mod steps;
+#[cfg(test)]
+mod tests;
+mod text;
+mod vegeta;
+mod wrk;
 
 use rust_decimal::Decimal;
+use serde_json::Value;
 
+use self::results::{Input, Run};
 pub use self::results::{Results, Step};
+use self::text::Summary;
+use super::table::has_header;
 
-/// `dimension` is what the load column of a CSV counts.
+/// A summary is some kilobytes, and takes a hundred times its size while it is read.
+const MOST_JSON_BYTES: usize = 2 << 20;
+const KNOWN: &str = "the summaries of hey, oha, wrk, wrk2, vegeta, ab, fortio, k6, Locust and JMeter; the CSV files of \
+                     hey, oha, Locust and JMeter; and a CSV with a row for each step and columns such as rps, p95_ms and error_percent";
+
+const SUMMARIES: [&Summary; 8] = [
+    &hey::SUMMARY,
+    &oha::SUMMARY,
+    &wrk::SUMMARY,
+    &vegeta::SUMMARY,
+    &ab::SUMMARY,
+    &fortio::SUMMARY,
+    &k6::SUMMARY,
+    &locust::SUMMARY,
+];
+
+type JsonReader = fn(&Value) -> Result<Run, String>;
+/// A field that only one tool has.
+const JSON: [(&str, JsonReader); 6] = [
+    ("/metrics", k6::export),
+    ("/results/metrics", k6::machine_readable),
+    ("/summary/requestsPerSec", oha::json),
+    ("/latencies/95th", vegeta::json),
+    ("/DurationHistogram", fortio::json),
+    ("/Total/sampleCount", jmeter::statistics),
+];
+
+type CsvReader = fn(&Input) -> Result<Results, String>;
+/// Columns that only one tool has.
+const CSV: [(&[&str], CsvReader); 6] = [
+    (&["responsetime", "dnsdialup"], hey::csv),
+    (&["requeststart", "requestduration"], oha::csv),
+    (&["usercount", "name", "failuress"], locust::history),
+    (&["requestcount", "name", "failuress"], locust::totals),
+    (&["timestamp", "elapsed", "success"], jmeter::log),
+    (&["label", "samples", "throughput"], jmeter::report),
+];
+
+/// `dimension` is what the load column of a CSV of steps counts.
 pub fn parse(file: &str, text: &str, percentile: Decimal, dimension: Option<&str>) -> Result<Results, String> {
+    let (input, unknown) =
+        (&Input { file, text, percentile }, || format!("{file}: no reader is sure of it; known are {KNOWN}"));
     if text.trim_start().starts_with('{') {
-        k6::read(file, text, percentile)
-    } else if hey::is_summary(text) {
-        hey::read_summaries(file, text, percentile)
-    } else if hey::is_csv(text) {
-        hey::read_csv(file, text, percentile)
-    } else {
-        steps::read(file, text, percentile, dimension)
+        return json(input).and_then(|results| results.ok_or_else(unknown));
     }
+    let mut summaries = SUMMARIES.into_iter().filter(|summary| summary.is_in(text));
+    match (summaries.next(), summaries.next(), CSV.iter().find(|(names, _)| has_header(text, names))) {
+        (Some(one), Some(other), _) => {
+            Err(format!("{file}: looks like both {} and {}; give each its own file", one.tool, other.tool))
+        }
+        (Some(summary), ..) => summary.read(input),
+        (.., Some((_, read))) => read(input),
+        _ => steps::read(input, dimension).and_then(|results| results.ok_or_else(unknown)),
+    }
+}
+
+/// A file may hold several summaries, one after another.
+fn json(input @ Input { file, text, .. }: &Input) -> Result<Option<Results>, String> {
+    if text.len() > MOST_JSON_BYTES {
+        return Err(format!("{file}: larger than the limit of 2 MiB for a summary in JSON; known are {KNOWN}"));
+    }
+    let mut results = Results::default();
+    for summary in serde_json::Deserializer::from_str(text).into_iter::<Value>() {
+        let summary = summary.map_err(|error| format!("{file}: {error}"))?;
+        let Some((_, read)) = JSON.iter().find(|(field, _)| summary.pointer(field).is_some()) else { return Ok(None) };
+        results.add(input, None, read(&summary))?;
+    }
+    Ok(Some(results))
 }

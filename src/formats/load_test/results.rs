@@ -1,19 +1,25 @@
 //! What a load test found at each of its steps.
 
 use rust_decimal::Decimal;
+use serde_json::Value;
 
+use crate::formats::table::Table;
 use crate::policy::capacity::REQUESTS_PER_SECOND;
+
+pub const MOST_STEPS: usize = 10_000;
+pub const FIRST_ERROR_STATUS: u16 = 400;
+
+pub struct Input<'a> {
+    pub file: &'a str,
+    pub text: &'a str,
+    /// The SLO's.
+    pub percentile: Decimal,
+}
 
 pub struct Results {
     pub dimension: String,
     pub steps: Vec<Step>,
     pub notes: Vec<String>,
-}
-
-impl Results {
-    pub fn of_rates(steps: Vec<Step>) -> Self {
-        Self { dimension: REQUESTS_PER_SECOND.into(), steps, notes: Vec::new() }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,8 +29,90 @@ pub struct Step {
     /// At the SLO's percentile. None if no request was answered.
     pub latency_ms: Option<Decimal>,
     pub error_percent: Decimal,
-    /// Known where the load is the rate that a tool achieved, not the one that it offered.
-    pub mean_ms: Option<Decimal>,
+    /// The mean, by Little's law: the rate times the mean latency.
+    pub in_flight: Option<Decimal>,
+    /// The tool's workers, or else `in_flight`. It goes on rising where an overloaded server's rate falls.
+    pub pressure: Option<Decimal>,
+}
+
+/// One run of a tool, at one load. Times are in milliseconds.
+#[derive(Default)]
+pub struct Run {
+    pub rate: Decimal,
+    pub error_percent: Decimal,
+    pub mean: Option<Decimal>,
+    /// By percentile. The slowest is the 100th.
+    pub latencies: Vec<(Decimal, Decimal)>,
+    pub workers: Option<Decimal>,
+    /// How to have the tool give another percentile.
+    pub advice: &'static str,
+    pub notes: Vec<String>,
+}
+
+impl Input<'_> {
+    pub fn table(&self, name: &str) -> Result<Table, String> {
+        let is_header = |keys: &[String]| keys.len() > 1 && keys.iter().any(|key| key == name);
+        Table::parse(self.file, self.text, name, is_header)
+    }
+}
+
+impl Default for Results {
+    fn default() -> Self {
+        Self { dimension: REQUESTS_PER_SECOND.into(), steps: Vec::new(), notes: Vec::new() }
+    }
+}
+
+impl Results {
+    pub fn of(input: &Input, run: Result<Run, String>) -> Result<Self, String> {
+        let mut results = Self::default();
+        results.add(input, None, run).map(|()| results)
+    }
+
+    pub fn add(&mut self, input: &Input, line: Option<u64>, run: Result<Run, String>) -> Result<(), String> {
+        let place = line.map_or(input.file.into(), |line| format!("{}:{line}", input.file));
+        let step = run.and_then(|mut run| {
+            self.notes.append(&mut run.notes);
+            run.step(&place, input.percentile)
+        });
+        self.push(step.map_err(|cause| format!("{place}: {cause}"))?)
+    }
+
+    pub fn push(&mut self, step: Step) -> Result<(), String> {
+        if self.steps.len() == MOST_STEPS {
+            return Err(format!("{}: more than the limit of {MOST_STEPS} steps", step.place));
+        }
+        self.steps.push(step);
+        Ok(())
+    }
+}
+
+impl Run {
+    fn step(&self, place: &str, percentile: Decimal) -> Result<Step, String> {
+        let latency_ms = self.latencies.iter().find(|(rank, _)| *rank == percentile).map(|(_, time)| *time);
+        if latency_ms.is_none() && self.error_percent < Decimal::ONE_HUNDRED {
+            let mut ranks = Vec::from_iter(self.latencies.iter().map(|(rank, _)| rank.normalize()));
+            ranks.sort();
+            ranks.dedup();
+            let ranks = Vec::from_iter(ranks.iter().map(Decimal::to_string)).join(", ");
+            let other = if ranks.is_empty() { String::new() } else { format!("; use --percentile {ranks}") };
+            let advice = if self.advice.is_empty() { String::new() } else { format!("; or {}", self.advice) };
+            return Err(format!("it has no p{percentile}{other}{advice}"));
+        }
+        let in_flight = self.mean.map(|mean| in_flight(self.rate, mean));
+        let (load, error_percent) = (check_load(self.rate)?, self.error_percent.min(Decimal::ONE_HUNDRED));
+        Ok(Step {
+            place: place.into(),
+            load,
+            latency_ms,
+            error_percent,
+            in_flight,
+            pressure: self.workers.or(in_flight),
+        })
+    }
+}
+
+pub fn in_flight(rate: Decimal, mean_ms: Decimal) -> Decimal {
+    rate.saturating_mul(mean_ms) / Decimal::ONE_THOUSAND
 }
 
 /// The least load that is still above zero when rounded, and the most that a policy takes.
@@ -36,4 +124,59 @@ pub fn check_load(load: Decimal) -> Result<Decimal, String> {
 /// None if `whole` is zero.
 pub fn percent(part: Decimal, whole: Decimal) -> Option<Decimal> {
     part.checked_mul(Decimal::ONE_HUNDRED)?.checked_div(whole)
+}
+
+pub fn sum(numbers: impl IntoIterator<Item = Decimal>) -> Decimal {
+    numbers.into_iter().fold(Decimal::ZERO, Decimal::saturating_add)
+}
+
+/// Of counts by HTTP status. What is no status is a failure too.
+pub fn failed_percent<'a>(counts: impl IntoIterator<Item = (&'a str, Decimal)>) -> Result<Decimal, String> {
+    let is_served = |status: &str| status.parse().is_ok_and(|status: u16| (100..FIRST_ERROR_STATUS).contains(&status));
+    let (failed, all) = counts.into_iter().fold((Decimal::ZERO, Decimal::ZERO), |(failed, all), (status, count)| {
+        (if is_served(status) { failed } else { failed.saturating_add(count) }, all.saturating_add(count))
+    });
+    percent(failed, all).ok_or("it has no status codes and no errors; is it cut short?".into())
+}
+
+pub fn in_ms(seconds: Decimal) -> Decimal {
+    seconds.saturating_mul(Decimal::ONE_THOUSAND)
+}
+
+/// One that is 0 or more.
+pub fn json_number(value: &Value) -> Option<Decimal> {
+    Decimal::try_from(value.as_f64().filter(|number| *number >= 0.0)?).ok()
+}
+
+pub fn json_field(summary: &Value, pointer: &str) -> Result<Decimal, String> {
+    let missing = || format!("{}: needs a number, 0 or more", pointer.trim_start_matches('/').replace('/', "."));
+    summary.pointer(pointer).and_then(json_number).ok_or_else(missing)
+}
+
+/// The fields of a mapping that are numbers.
+pub fn json_numbers(mapping: &Value) -> impl Iterator<Item = (&str, Decimal)> {
+    mapping.as_object().into_iter().flatten().filter_map(|(key, value)| Some((key.as_str(), json_number(value)?)))
+}
+
+/// The percentile that a name such as `p(95)`, `p99.9`, `95th`, `95%` or `med` stands for.
+pub fn rank(name: &str) -> Option<Decimal> {
+    match name.trim().to_lowercase().as_str() {
+        "med" | "median" => Some(50.into()),
+        "max" => Some(Decimal::ONE_HUNDRED),
+        name => {
+            let digits = name.trim_start_matches(['p', '(']).trim_end_matches(" line").trim_end_matches("th");
+            digits.trim_end_matches([')', '%']).replace(',', ".").parse().ok()
+        }
+    }
+}
+
+/// Each column that names a percentile. For a table of few rows.
+pub fn ranked_columns(table: &Table) -> Result<Vec<(Decimal, Vec<Option<Decimal>>)>, String> {
+    let ranked = table.names.iter().enumerate().filter_map(|(column, name)| Some((rank(name)?, column)));
+    ranked.take(20).map(|(rank, column)| Ok((rank, table.numbers(column)?))).collect()
+}
+
+/// The first of the columns that a tool writes under these names.
+pub fn needed(table: &Table, names: &[&str]) -> Result<usize, String> {
+    table.column(names)?.ok_or_else(|| format!("{}: no column {}", table.file, names.join(" or ")))
 }

@@ -2,66 +2,96 @@
 
 use rust_decimal::Decimal;
 
-use super::results::{Results, Step, check_load, percent};
-use crate::formats::table::{Row, Table, key, quoted};
-use crate::policy::capacity::{INFLIGHT_REQUESTS, REQUESTS_PER_SECOND};
+use super::results::{Input, MOST_STEPS, Results, Step, check_load, in_flight, percent};
+use crate::formats::table::{Row, Table, has_header, key, quoted};
+use crate::policy::capacity::{CONNECTIONS, INFLIGHT_REQUESTS, REQUESTS_PER_SECOND};
 
-/// Names of the load column, and the dimension of each. `load` takes the one that is asked for.
-const LOADS: [(&str, &str); 7] = [
-    ("load", REQUESTS_PER_SECOND),
-    (REQUESTS_PER_SECOND, REQUESTS_PER_SECOND),
-    ("rps", REQUESTS_PER_SECOND),
-    ("qps", REQUESTS_PER_SECOND),
-    (INFLIGHT_REQUESTS, INFLIGHT_REQUESTS),
-    ("concurrency", INFLIGHT_REQUESTS),
-    ("connections", "connections"),
+/// By dimension, the names of the load column, the surest first. `load` takes the dimension that is asked for.
+const LOADS: [(&str, &str); 3] = [
+    (
+        REQUESTS_PER_SECOND,
+        "load requestsPerSecond achieved_rps actual_rps rps qps tps throughput throughput_rps requests_per_sec req_per_sec \
+         req_per_s requests/sec requests/s req/sec request_rate rate target_rps offered_rps",
+    ),
+    (INFLIGHT_REQUESTS, "inflightRequests concurrency"),
+    (CONNECTIONS, CONNECTIONS),
 ];
-/// Endings of the latency column's name, and the milliseconds in each.
-const UNITS: [(&str, u32); 5] = [("ms", 1), ("milliseconds", 1), ("s", 1000), ("seconds", 1000), ("", 1)];
-const PERCENTS: [&str; 4] = ["error_percent", "errors_percent", "error_pct", "errors_pct"];
-const SHARES: [&str; 3] = ["error_rate", "error_share", "error_ratio"];
+/// They may wait between requests, so they are not the requests in flight.
+const WORKERS: [&str; 8] =
+    [INFLIGHT_REQUESTS, "concurrency", CONNECTIONS, "vus", "users", "threads", "clients", "workers"];
+/// Endings of a latency column's name, and the microseconds in each.
+const UNITS: [(&str, u32); 9] = [
+    ("ms", 1000),
+    ("millis", 1000),
+    ("milliseconds", 1000),
+    ("s", 1_000_000),
+    ("sec", 1_000_000),
+    ("seconds", 1_000_000),
+    ("us", 1),
+    ("µs", 1),
+    ("", 1000),
+];
+const FAILURES: [&str; 7] = ["error", "errors", "err", "failure", "failures", "fail", "failed"];
+const TOTALS: [&str; 6] = ["requests", "total_requests", "total", "request_count", "samples", "count"];
 
 type Column = Vec<Option<Decimal>>;
 
-pub fn read(file: &str, text: &str, percentile: Decimal, dimension: Option<&str>) -> Result<Results, String> {
-    let fitting =
-        LOADS.into_iter().filter(|(name, own)| *name == "load" || dimension.is_none_or(|asked| asked == *own));
+/// None if no row is a header with a load.
+pub fn read(&Input { file, text, percentile }: &Input, dimension: Option<&str>) -> Result<Option<Results>, String> {
+    let known = LOADS.into_iter().flat_map(|(own, names)| names.split_whitespace().map(move |name| (name, own)));
+    let fitting = known.filter(|(name, own)| *name == "load" || dimension.is_none_or(|asked| asked == *own));
     let loads: Vec<_> = dimension.map(|name| (name, name)).into_iter().chain(fitting).collect();
+    if !loads.iter().any(|(name, _)| has_header(text, &[&key(name)])) {
+        return Ok(None);
+    }
     let is_header = |keys: &[String]| keys.len() > 1 && loads.iter().any(|(name, _)| keys.contains(&key(name)));
-    let parse = |text: &str| Table::parse(file, text, "load, latency and errors; nor is it from hey or k6", is_header);
-    // Spreadsheets save a percentage with its sign, so numbers come from a copy without any.
-    let (written, table) = (parse(text)?, parse(&text.replace('%', ""))?);
-    let (column, own) = first_of(&table, loads.iter().copied())?.ok_or(format!("{file}: no column named load"))?;
-
-    let mut notes = Vec::new();
-    let latencies = latencies_ms(&table, percentile, &mut notes)?;
-    let errors = error_percents(&table, &written)?;
-    // Beside a concurrency, a rate is the one that was achieved.
-    let concurrency = first_of(&table, LOADS.into_iter().filter(|(_, kind)| *kind != REQUESTS_PER_SECOND))?;
-    let concurrency = concurrency.filter(|_| own == REQUESTS_PER_SECOND).map(|(column, _)| table.numbers(column));
-    let mut in_flight = concurrency.transpose()?.into_iter().flatten();
-    let mut steps = Vec::new();
-    for (((row, load), latency_ms), errors) in table.rows.iter().zip(table.numbers(column)?).zip(latencies).zip(errors)
-    {
-        let mean_ms = in_flight.next().flatten().and_then(|count| count.saturating_mul(1000.into()).checked_div(load?));
-        let refuse = |cause: &str| table.problem(row, cause);
+    let table = &Table::parse(file, text, "load, latency and errors", is_header)?;
+    if table.rows.len() > MOST_STEPS {
+        return Err(format!("{file}: more than the limit of {MOST_STEPS} steps"));
+    }
+    let (column, own) = first_of(table, loads.iter().copied())?.ok_or(format!("{file}: no column named load"))?;
+    let mut results = Results { dimension: dimension.unwrap_or(own).into(), ..Results::default() };
+    let (rank, is_rate) = (format!("p{percentile}"), results.dimension == REQUESTS_PER_SECOND);
+    let ranks =
+        [rank.clone(), format!("{percentile}th"), format!("{percentile}thpercentile"), format!("{percentile}%")];
+    let latencies = times_ms(table, &ranks, Some(&rank), &mut results.notes)?;
+    let latencies = latencies
+        .ok_or(format!("{file}: no column {rank}_ms, {rank}_s or latency_ms; rename one, or set --percentile"))?;
+    let means =
+        times_ms(table, &["mean", "avg", "average"].map(String::from), None, &mut results.notes)?.unwrap_or_default();
+    let workers = table.column(&WORKERS)?.filter(|_| is_rate).map_or(Ok(Vec::new()), |column| table.numbers(column))?;
+    let (loads, errors) = (table.numbers(column)?, error_percents(table)?);
+    for (place, row) in table.rows.iter().enumerate() {
+        let (at, refuse) =
+            (|column: &Column| column.get(place).copied().flatten(), |cause: &str| table.problem(row, cause));
         // An idle step says nothing about capacity.
-        if load.is_some_and(|load| load.is_zero()) {
+        if at(&loads).is_some_and(|load| load.is_zero()) {
             continue;
         }
-        let load = check_load(load.ok_or_else(|| refuse("the load is missing"))?).map_err(|cause| refuse(&cause))?;
-        let error_percent = errors.ok_or_else(|| refuse("the errors are unknown; write 0 for none"))?;
+        let load =
+            check_load(at(&loads).ok_or_else(|| refuse("the load is missing"))?).map_err(|cause| refuse(&cause))?;
+        let error_percent = at(&errors).ok_or_else(|| refuse("the errors are unknown; write 0 for none"))?;
         if !(Decimal::ZERO..=Decimal::ONE_HUNDRED).contains(&error_percent) {
             return Err(refuse(&format!(
                 "the errors come to {error_percent}%; for percentages, name them error_percent"
             )));
         }
+        let (latency_ms, in_flight) =
+            (at(&latencies), at(&means).filter(|_| is_rate).map(|mean| in_flight(load, mean)));
         if latency_ms.map_or(error_percent < Decimal::ONE_HUNDRED, |ms| ms < Decimal::ZERO) {
             return Err(refuse("the latency is missing or negative"));
         }
-        steps.push(Step { place: format!("{file}:{}", row.line), load, latency_ms, error_percent, mean_ms });
+        let pressure = at(&workers).or(in_flight);
+        results.push(Step {
+            place: format!("{file}:{}", row.line),
+            load,
+            latency_ms,
+            error_percent,
+            in_flight,
+            pressure,
+        })?;
     }
-    Ok(Results { dimension: dimension.unwrap_or(own).into(), steps, notes })
+    Ok(Some(results))
 }
 
 /// The first of the names that is a column's, with what that name means.
@@ -70,44 +100,72 @@ fn first_of<T>(table: &Table, names: impl Iterator<Item = (impl AsRef<str>, T)>)
     found.filter_map(Result::transpose).next().transpose()
 }
 
-fn scaled(column: Column, factor: u32) -> Column {
-    column.into_iter().map(|cell| Some(cell?.saturating_mul(factor.into()))).collect()
+fn scaled(column: Column, factor: Decimal) -> Column {
+    column.into_iter().map(|cell| Some(cell?.saturating_mul(factor).normalize())).collect()
 }
 
-fn latencies_ms(table: &Table, percentile: Decimal, notes: &mut Vec<String>) -> Result<Column, String> {
-    let (file, rank) = (&table.file, format!("p{percentile}"));
-    let stems = [rank.clone(), format!("latency{rank}"), format!("{rank}latency"), "latency".into()];
-    let names = stems.iter().flat_map(|stem| UNITS.map(|unit| (format!("{stem}{}", unit.0), (stem, unit))));
-    let missing = format!("{file}: no column {rank}_ms, {rank}_s or latency_ms; rename one, or set --percentile");
-    let (column, (stem, (unit, factor))) = first_of(table, names)?.ok_or(missing)?;
+/// The column that one of `words` names. With `fallback`, one named only latency is read as that.
+fn times_ms(
+    table: &Table,
+    words: &[String],
+    fallback: Option<&str>,
+    notes: &mut Vec<String>,
+) -> Result<Option<Column>, String> {
+    let nouns = ["latency", "responsetime", "duration"];
+    let named = words.iter().flat_map(|word| {
+        [word.clone()]
+            .into_iter()
+            .chain(nouns.iter().flat_map(move |noun| [format!("{noun}{word}"), format!("{word}{noun}")]))
+    });
+    let stems = named.map(|stem| (stem, false)).chain(fallback.map(|_| ("latency".into(), true)));
+    let names = stems.flat_map(|(stem, is_guess)| UNITS.map(|unit| (format!("{stem}{}", unit.0), (is_guess, unit))));
+    let Some((column, (is_guess, (unit, factor)))) = first_of(table, names)? else { return Ok(None) };
     let name = table.names.get(column).map_or("", String::as_str);
-    if stem == "latency" || unit.is_empty() {
-        notes.push(format!("{file}: {name} is read as {rank} in {}", if factor == 1 { "ms" } else { "s" }));
+    if is_guess || unit.is_empty() {
+        let unit = if unit.is_empty() { "ms" } else { unit };
+        notes.push(format!("{}: {name} is read as {} in {unit}", table.file, fallback.unwrap_or("the mean latency")));
     }
-    Ok(scaled(table.numbers(column)?, factor))
+    let numbers = table.numbers_in(column, if factor == 1000 { "ms" } else { unit }).collect::<Result<_, _>>()?;
+    Ok(Some(scaled(numbers, Decimal::new(factor.into(), 3))))
 }
 
-fn error_percents(table: &Table, written: &Table) -> Result<Column, String> {
-    let names = [PERCENTS.as_slice(), &SHARES, &["errors", "error"]].concat();
+fn error_percents(table: &Table) -> Result<Column, String> {
+    #[derive(Clone, Copy, PartialEq)]
+    enum Meaning {
+        Percent,
+        Share,
+        Open,
+    }
+    let endings = [
+        ("percent pct percentage ratepct ratepercent", Meaning::Percent),
+        ("rate share ratio", Meaning::Share),
+        (" count", Meaning::Open),
+    ];
+    let endings = endings.into_iter().flat_map(|(all, meaning)| all.split(' ').map(move |ending| (ending, meaning)));
+    let names = endings.flat_map(|(ending, meaning)| FAILURES.map(|stem| (format!("{stem}{ending}"), meaning)));
     let missing = format!("{}: no column error_percent, error_rate or errors", table.file);
-    let (column, name) = first_of(table, names.into_iter().map(|name| (name, name)))?.ok_or(missing)?;
-    let values = table.numbers(column)?;
-    let has_sign = |row: &Row| row.cell(column).contains('%');
-    if PERCENTS.contains(&name) || written.names.get(column).is_some_and(|name| name.contains('%')) {
+    let (column, meaning) = first_of(table, names)?.ok_or(missing)?;
+    // Spreadsheets save a percentage with its sign.
+    let values: Column = table.numbers_in(column, "%").collect::<Result<_, _>>()?;
+    let (name, has_sign) =
+        (table.names.get(column).map_or("", String::as_str), |row: &Row| table.cell(row, column).contains('%'));
+    if meaning == Meaning::Percent || name.contains('%') {
         return Ok(values);
     }
     let unsigned =
-        written.rows.iter().zip(&values).find(|(row, value)| value.is_some_and(|v| !v.is_zero()) && !has_sign(row));
+        table.rows.iter().zip(&values).find(|(row, value)| value.is_some_and(|v| !v.is_zero()) && !has_sign(row));
     let Some((row, _)) = unsigned else { return Ok(values) };
-    let is_unmixed = !written.rows.iter().any(has_sign);
-    if SHARES.contains(&name) && is_unmixed {
-        return Ok(scaled(values, 100));
+    let is_unmixed = !table.rows.iter().any(has_sign);
+    if meaning == Meaning::Share && is_unmixed {
+        return Ok(scaled(values, Decimal::ONE_HUNDRED));
     }
-    if let Some(requests) = table.column(&["requests"])?.filter(|_| is_unmixed) {
+    if let Some(requests) = table.column(&TOTALS)?.filter(|_| is_unmixed) {
         let counts = values.into_iter().zip(table.numbers(requests)?);
         return Ok(counts.map(|(errors, requests)| percent(errors?, requests?)).collect());
     }
     let fix = "name the column error_percent, or error_rate for 0 to 1, or add a column requests for counts";
-    Err(table
-        .problem(row, format!("{name}: {} may be a count, a share or a percentage; {fix}", quoted(row.cell(column)))))
+    Err(table.problem(
+        row,
+        format!("{name}: {} may be a count, a share or a percentage; {fix}", quoted(table.cell(row, column))),
+    ))
 }

@@ -41,11 +41,13 @@ pub struct Unreadable {
     pub file: String,
     pub line: Option<u64>,
     pub cause: String,
+    /// It only lies in a folder, and is not meant as a manifest.
+    pub is_foreign: bool,
 }
 
 impl Unreadable {
     pub fn new(file: &str, line: Option<u64>, cause: impl ToString) -> Self {
-        Self { file: file.into(), line, cause: cause.to_string() }
+        Self { file: file.into(), line, cause: cause.to_string(), is_foreign: false }
     }
 }
 

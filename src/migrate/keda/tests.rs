@@ -44,7 +44,7 @@ fn count(policy: &Policy, first: u32, totals: &[Option<u32>], time: &str) -> u32
     let start = crate::policy::time::before(at(time), 1200);
     let steady = |total: &Option<u32>| {
         let points: Vec<_> = (0..=20).map(|minute| (after(start, minute * 60), total.map(Decimal::from))).collect();
-        Series::new(&points, None)
+        Series::new(points, None)
     };
     let series: Vec<_> = totals.iter().map(steady).collect();
     let request = |metric: &crate::policy::metric::Metric| if metric.name == "cpu" { 100.into() } else { Decimal::ONE };

@@ -11,6 +11,7 @@ mod observe;
 mod pass;
 mod planning;
 mod report;
+mod requests;
 mod specs;
 mod state;
 mod strays;

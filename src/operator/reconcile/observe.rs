@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::front;
 use super::inputs::Measured;
 use super::kinds::{self, Gaps};
 use super::pass::{Pass, Pause};
 use super::state::{Recovery, Scaling, TargetState};
+use super::{front, requests};
 use crate::api::record::PolicyVersion;
 use crate::api::status::OwnerNotes;
 use crate::api::workload::Workload;
@@ -54,7 +54,8 @@ pub async fn observe(pass: &mut Pass<'_>) -> Result<Seen, Pause> {
     }
     let gaps = kinds::require(pass).await?;
     resume_trail(pass).await?;
-    let view = follow_trail(pass, gaps)?;
+    let mut view = follow_trail(pass, gaps)?;
+    requests::fill(pass, &mut view).await?;
     let (policy, invalid) = accept_spec(pass, &view)?;
     let subject = match policy.clone().zip(view.target.clone()).filter(|_| !view.object.meta.deleting) {
         Some((policy, target)) => Some(gather(pass, &view, policy, target).await?),
@@ -159,7 +160,7 @@ async fn gather(
         *state = TargetState { uid: uid.clone(), ..TargetState::default() };
     }
     if notes.target_uid.as_ref() != Some(uid) {
-        *notes = OwnerNotes { target_uid: Some(uid.clone()), ..OwnerNotes::default() };
+        *notes = OwnerNotes { target_uid: Some(uid.clone()), reads_hooks_fully: Some(true), ..OwnerNotes::default() };
     }
     let (context, now) = (pass.context, pass.context.clock.now());
     let (pods, pod_failure) = state.inputs.pods(context, pass.key, &policy, &target, notes).ok_or(Pause::Waiting)?;

@@ -26,12 +26,19 @@ pub struct State {
     pub target: TargetState,
     pub notebook: Notebook,
     pub leases: Leases,
+    pub ranges: Option<Box<Ranges>>,
     /// Since when its slices have waited for the Service's own to lead somewhere.
     pub withdrawing_since: Option<Timestamp>,
     /// Events that the next report will write.
     pub outbox: Vec<Event>,
     /// That some stored state was lost, and until when to say so. Our next write mends the status.
     pub loss: Option<Box<(Finding, Timestamp)>>,
+}
+
+/// The LimitRanges of the target's namespace.
+pub struct Ranges {
+    pub all: Vec<serde_json::Value>,
+    pub until: Timestamp,
 }
 
 /// Whether the journal has found where the records end.
@@ -66,6 +73,7 @@ impl State {
             uid: object.meta.uid.clone(),
             status: object.status.clone(),
             pruned: None,
+            ranges: None,
             specs: Specs::default(),
             journal: Journal::default(),
             recovery: Recovery::Due,

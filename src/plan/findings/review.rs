@@ -8,6 +8,7 @@ use crate::api::workload::{Container, REPLICAS_FIELD, Workload};
 use crate::plan::contributors::limits::Limit;
 use crate::plan::contributors::{Contributors, count};
 use crate::plan::holding::PATH;
+use crate::plan::objects::hook;
 use crate::plan::{Code, Finding, Object, Snapshot};
 use crate::policy::Policy;
 use crate::policy::amount::{canonical, display, quantity};
@@ -160,13 +161,13 @@ fn same_image(tested: &str, running: &str) -> bool {
     running == "auto" || [running, tagged].iter().any(|name| *name == tested || name.ends_with(&format!("/{tested}")))
 }
 
-pub fn container(profile: &Profile, gateway: &Container) -> Vec<Finding> {
+pub fn container(profile: &Profile, target: &Workload, gateway: &Container) -> Vec<Finding> {
     let name = &gateway.name;
     let probe_fix = format!(
         "use an HTTP readiness probe of {}",
         profile.readiness.as_deref().unwrap_or("the gateway's own readiness endpoint")
     );
-    let mut findings = Vec::new();
+    let mut findings = Vec::from_iter(hook::cannot_run(gateway));
     match &gateway.readiness_probe {
         None if !profile.injected => {
             let message =
@@ -183,8 +184,10 @@ pub fn container(profile: &Profile, gateway: &Container) -> Vec<Finding> {
         }
         _ => {}
     }
-    let missing: Vec<&str> =
-        ["cpu", "memory"].into_iter().filter(|resource| gateway.resources.request(resource).is_none()).collect();
+    let missing: Vec<&str> = ["cpu", "memory"]
+        .into_iter()
+        .filter(|resource| gateway.resources.request(resource).or(target.pod_request(resource)).is_none())
+        .collect();
     if !missing.is_empty() {
         findings.push(
             Code::MissingResourceRequest

@@ -1,9 +1,9 @@
 //! Findings for a gateway that has no policy: its HPA, its budgets and its pod template, as they stand.
 
-use super::review;
+use super::{metrics, placement, review};
 use crate::api::autoscaler::{Autoscaler, HpaMetric, HpaSource};
 use crate::api::budget::Budget;
-use crate::api::workload::{Container, GRACE_FIELD, REPLICAS_FIELD, Resources, Workload};
+use crate::api::workload::{Container, GRACE_FIELD, REPLICAS_FIELD, Workload};
 use crate::plan::objects::budget;
 use crate::plan::objects::shutdown::{Hook, Shutdown};
 use crate::plan::{Code, Finding, Object};
@@ -18,15 +18,11 @@ pub struct Gateway<'a> {
     pub proxy: Option<&'a Container>,
     /// The init containers that keep running.
     pub sidecars: &'a [Container],
-    /// Those of the pod as a whole.
-    pub pod_resources: &'a Resources,
     pub autoscalers: &'a [&'a Autoscaler],
     pub budgets: &'a [&'a Budget],
     /// The fewest pods that its budgets cover, which may include other workloads'.
     pub pods_under_budget: u32,
     pub most_replicas: u32,
-    /// A constraint without a selector counts none.
-    pub spread_counts_pods: bool,
     /// What is assumed of load balancers and requests.
     pub drain: Drain,
 }
@@ -72,26 +68,33 @@ pub fn autoscaler(hpa: &Autoscaler) -> Vec<Finding> {
             add(Code::ValueTarget, &format!("spec.metrics[{index}].{field}.target"), fault, fix);
         }
     }
+    for (index, metric) in hpa.spec.metrics.iter().enumerate() {
+        let source = metric.resource.as_ref().or(metric.container_resource.as_ref());
+        let memory = source.and_then(|source| metrics::memory_target(&hpa.to_string(), source.name()));
+        findings.extend(memory.map(|finding| finding.at(Object::of(hpa), format!("spec.metrics[{index}]"))));
+    }
     findings
 }
 
 impl Gateway<'_> {
     /// Each has a site.
     pub fn findings(&self) -> Vec<Finding> {
-        let mut findings = self.scaling();
-        findings.extend(budget::review(self.budgets, self.target, self.pods_under_budget));
-        findings.extend(self.redundancy());
+        let mut findings = Vec::new();
+        // A DaemonSet has no count, and is neither spread nor evicted.
+        if self.target.kind.known().is_some() {
+            findings.extend(self.scaling());
+            findings.extend(budget::review(self.budgets, self.target, self.pods_under_budget));
+            findings.extend(self.redundancy());
+            findings.extend(placement::review(self.target, self.most_replicas, None));
+        }
         if let Some(proxy) = self.proxy {
-            let is_requested = ["cpu", "memory"].iter().all(|resource| self.is_requested_elsewhere(proxy, resource));
-            let faults = review::container(self.profile, proxy).into_iter();
-            findings.extend(faults.filter(|fault| !(is_requested && fault.code == Code::MissingResourceRequest)));
+            let faults = review::container(self.profile, self.target, proxy).into_iter();
+            findings.extend(
+                faults.filter(|fault| !(self.is_injected(proxy) && fault.code == Code::MissingResourceRequest)),
+            );
             findings.extend(self.stopping(proxy));
         }
         findings
-    }
-
-    fn is_requested_elsewhere(&self, container: &Container, resource: &str) -> bool {
-        self.pod_resources.request(resource).is_some() || self.is_injected(container)
     }
 
     /// The webhook that fills in its image gives it requests too.
@@ -153,7 +156,7 @@ impl Gateway<'_> {
         let has_request = |container: &Container| {
             container.resources.request(resource).is_some()
                 || self.is_injected(container)
-                || (only.is_none() && self.pod_resources.request(resource).is_some())
+                || (only.is_none() && target.pod_request(resource).is_some())
         };
         let bare: Vec<&str> =
             counted.into_iter().filter(|container| !has_request(container)).map(|bare| bare.name.as_str()).collect();
@@ -174,12 +177,11 @@ impl Gateway<'_> {
             let finding = Code::NoPdb.finding(message, "add one with maxUnavailable: 1");
             findings.push(finding.at(Object::Target, "spec.template.metadata.labels"));
         }
-        if most > 1 && !self.spread_counts_pods && pod.affinity.pod_anti_affinity.is_none() {
-            let lack = match pod.topology_spread_constraints.is_empty() {
-                true => "spread constraint or anti-affinity",
-                false => "labelSelector in its spread constraints",
-            };
-            let message = format!("{target} has no {lack}, so its replicas (up to {most}) may share a node or a zone");
+        if most > 1 && !pod.placement.is_spread && pod.topology_spread_constraints.is_empty() {
+            let message = format!(
+                "{target} has no spread constraint or anti-affinity for its own pods, so its replicas (up to {most}) \
+                 may share a node or a zone"
+            );
             let fix = format!(
                 "add topologySpreadConstraints with maxSkew: 1 for {} and for hosts",
                 crate::plan::objects::additions::ZONE_KEY
@@ -200,6 +202,14 @@ impl Gateway<'_> {
             shutdown.hook = Hook::Waits(0);
         }
         let without_policy = |mut finding: Finding| {
+            let is_configurable = self.profile.accept_delay.as_ref().is_some_and(|setting| setting.in_files);
+            let is_in_doubt =
+                finding.code == Code::DrainLimitTooShort || (finding.code == Code::HookTooShort && is_configurable);
+            if let Some(unseen) = shutdown.unseen.as_ref().filter(|_| is_in_doubt) {
+                let message =
+                    format!("{unseen} is not among the files, so it is not known how container {name} drains");
+                return Some(Code::ConfigNotInFiles.finding(message, "add it with -f").in_container(name, "name"));
+            }
             match finding.code {
                 Code::DrainLimitUnknown => return None,
                 Code::DrainLimitTooShort => return Some(finding.in_container(name, "name")),

@@ -18,7 +18,7 @@ use crate::plan::envelope::{ENVELOPE_ANNOTATION, Envelope, Reasons};
 use crate::plan::{Code, Finding, Object, Plan, Snapshot, Write};
 use crate::policy::Policy;
 use crate::policy::amount::canonical;
-use crate::policy::metric::{Source, Target};
+use crate::policy::metric::{Metric, Source, Target};
 
 pub fn scales(autoscaler: &Autoscaler, target: &Workload) -> bool {
     autoscaler.spec.scale_target_ref.key() == target.key()
@@ -111,9 +111,18 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot, &Claim { live,
 }
 
 fn spec(policy: &Policy, target: &Workload, envelope: &Envelope) -> AutoscalerSpec {
-    let container = policy.gateway(target).map(|gateway| &gateway.name).or(policy.container.as_ref());
-    let mut metrics: Vec<_> =
-        policy.metrics.iter().filter_map(|metric| hpa_metric(&metric.source, metric.target, container)).collect();
+    let gateway = policy.gateway(target);
+    // Only a metric of the whole pod can be a share of the whole pod's request.
+    let is_pod_wide = |metric: &Metric| match (&metric.source, metric.target, gateway) {
+        (Source::Resource(name), Target::Utilization(_), Some(gateway)) => {
+            gateway.resources.request(name).is_none() && target.pod_request(name).is_some()
+        }
+        _ => false,
+    };
+    let container = gateway.map(|gateway| &gateway.name).or(policy.container.as_ref());
+    let of_hpa =
+        |metric: &Metric| hpa_metric(&metric.source, metric.target, container.filter(|_| !is_pod_wide(metric)));
+    let mut metrics: Vec<_> = policy.metrics.iter().filter_map(of_hpa).collect();
     if policy.is_pinned() {
         // The API server would fill this in. With equal bounds it has no say.
         metrics.push(HpaMetric::cpu(HpaMetric::DEFAULT_CPU_PERCENT));

@@ -112,12 +112,17 @@ fn manage(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot, live: Option<&B
     manifest.annotations.extend(adopted);
     child::add(plan, manifest, current);
     plan.findings.extend(live.and_then(cannot_count));
+    let least = policy.standing_floor().max(2);
+    let loose = policy.max_unavailable.and_then(|most| protects_too_few(name, most.of(least), least));
+    plan.findings.extend(loose.map(|finding| finding.at(Object::Policy, "spec.disruption.maxUnavailable")));
 }
 
 /// Judges the budgets that others put on `target`, which rests at `least` replicas.
 pub fn review(budgets: &[&Budget], target: &Workload, least: u32) -> Vec<Finding> {
-    let mut findings: Vec<Finding> =
-        budgets.iter().filter_map(|pdb| cannot_count(pdb).or_else(|| blocks_eviction(pdb, least))).collect();
+    let mut findings: Vec<Finding> = budgets
+        .iter()
+        .filter_map(|pdb| cannot_count(pdb).or_else(|| blocks_eviction(pdb, least)).or_else(|| too_loose(pdb, least)))
+        .collect();
     if let [_, second, ..] = budgets {
         let names: Vec<&str> = budgets.iter().map(|pdb| pdb.meta.name.as_str()).collect();
         let message = format!("PodDisruptionBudgets {} all cover {target}, so no pod can be evicted", names.join(", "));
@@ -127,7 +132,8 @@ pub fn review(budgets: &[&Budget], target: &Workload, least: u32) -> Vec<Finding
     findings
 }
 
-fn blocks_eviction(pdb: &Budget, replicas: u32) -> Option<Finding> {
+/// How many of `replicas` it lets go at once, the setting that says so, and its field.
+fn evictions(pdb: &Budget, replicas: u32) -> (u32, String, &'static str) {
     let read = |field: &Option<_>| field.as_ref().and_then(Share::read);
     let (allowed, setting) = match (read(&pdb.spec.max_unavailable), read(&pdb.spec.min_available)) {
         (Some(most), _) => (most.of(replicas), format!("maxUnavailable: {most}")),
@@ -135,6 +141,25 @@ fn blocks_eviction(pdb: &Budget, replicas: u32) -> Option<Finding> {
         (None, None) => (0, "neither minAvailable nor maxUnavailable".into()),
     };
     let field = if pdb.spec.max_unavailable.is_some() { MAX_UNAVAILABLE_FIELD } else { MIN_AVAILABLE_FIELD };
+    (allowed, setting, field)
+}
+
+fn too_loose(pdb: &Budget, least: u32) -> Option<Finding> {
+    let (allowed, _, field) = evictions(pdb, least.max(2));
+    Some(protects_too_few(&pdb.meta.name, allowed, least.max(2))?.at(Object::Budget(pdb.meta.name.clone()), field))
+}
+
+/// Fewer than a quarter stay.
+fn protects_too_few(name: &str, allowed: u32, replicas: u32) -> Option<Finding> {
+    let allowed = allowed.min(replicas);
+    (replicas - allowed < replicas.div_ceil(4)).then(|| {
+        let message = format!("PodDisruptionBudget {name} lets {allowed} of {replicas} pods be evicted at once");
+        Code::PdbTooLoose.finding(message, format!("use maxUnavailable: {}", (replicas / 4).max(1)))
+    })
+}
+
+fn blocks_eviction(pdb: &Budget, replicas: u32) -> Option<Finding> {
+    let (allowed, setting, field) = evictions(pdb, replicas);
     (allowed == 0 && replicas > 0).then(|| {
         Code::PdbBlocksEviction.finding(
             format!(

@@ -15,9 +15,16 @@ pub fn config_map_name(policy: &str) -> String {
 }
 
 pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
-    let Some(shedding) = policy.shedding else { return };
-    let Some(limits @ Limits { file, template, .. }) = policy.profile.limits() else { return };
+    let Some(mut shedding) = policy.shedding else { return };
+    let Some(limits @ Limits { file, template, most_body_bytes, .. }) = policy.profile.limits() else { return };
     let (target, gateway) = (snapshot.target, &policy.profile.name);
+    if let Some(most) = most_body_bytes.filter(|most| shedding.body_bytes > Some(*most)) {
+        shedding.body_bytes = None;
+        plan.findings.push(Code::LimitNotExpressible.finding(
+            format!("{gateway} takes a body limit of at most {most} bytes, so {file} has none"),
+            "lower spec.loadShedding.maxBodyBytes, or remove it",
+        ));
+    }
     let lost: Vec<&str> = settings(shedding)
         .iter()
         .filter(|(key, _, value)| value.is_some() && !template.contains(key))
@@ -72,8 +79,12 @@ fn fill(template: &str, shedding: Shedding, policy: &Policy, target: &Workload) 
     let numbers = settings(shedding).into_iter().filter_map(|(key, _, value)| Some((key.into(), value?.to_string())));
     // Labels go in as JSON, so that they stay text.
     let labels = target.pod_labels.iter().map(|(key, value)| (format!("$label[{key}]"), json!(value).to_string()));
-    let selector = Some(&target.selector.match_labels)
-        .filter(|labels| !labels.is_empty())
+    // Without a selector, the limits would hit every gateway in the namespace.
+    let own = Some(&target.selector.match_labels).filter(|_| target.selector.match_expressions.is_empty());
+    let selector = own
+        .into_iter()
+        .chain([&target.pod_labels])
+        .find(|labels| !labels.is_empty())
         .map(|labels| ("$selector".into(), json!(labels).to_string()));
     let values = numbers.chain(labels).chain(selector).chain([("$name".into(), policy.name.clone())]);
     values.fold(template.to_string(), |text, (key, value): (String, _)| text.replace(&key, &value))
@@ -85,7 +96,7 @@ fn without_unset(filled: String) -> String {
 }
 
 /// Whether a cut reaches the gateway, and when.
-fn delivery(policy: &Policy, shedding: Shedding, Limits { file, template, reloads }: &Limits) -> Option<Finding> {
+fn delivery(policy: &Policy, shedding: Shedding, Limits { file, template, reloads, .. }: &Limits) -> Option<Finding> {
     let rail = policy.guardrails.iter().find(|rail| rail.cut.is_some())?;
     let (gateway, map) = (&policy.profile.name, config_map_name(&policy.name));
     let can_cut = settings(shedding).iter().take(2).any(|(key, _, value)| value.is_some() && template.contains(key));

@@ -5,6 +5,7 @@ pub mod adoption;
 pub mod autoscaler;
 pub mod budget;
 mod child;
+pub mod hook;
 pub mod limits;
 pub mod parameters;
 pub mod ranks;

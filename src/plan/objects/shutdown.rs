@@ -1,7 +1,6 @@
 //! How a gateway stops, as far as its pod template shows.
 
-use jiff::SignedDuration;
-
+use super::hook;
 use crate::api::drain::TimeLimit;
 use crate::api::workload::{Container, Handler, Workload};
 use crate::plan::{Code, Finding};
@@ -19,6 +18,8 @@ pub struct Shutdown {
     pub accept_seconds: u32,
     /// How long it then lets requests run, if that is known.
     pub drain_limit: Option<u32>,
+    /// What the files lack, and may set these otherwise.
+    pub unseen: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,12 +33,21 @@ impl Shutdown {
     pub fn read(profile: &Profile, target: &Workload, proxy: &Container, hook: Option<&Handler>, drain: Drain) -> Self {
         // The product's own hook may stand in a helper container.
         let has_known_hook =
-            |container: &Container| profile.hook.as_ref().is_some_and(|word| hook_text(container).contains(word));
+            |container: &Container| profile.hook.as_ref().is_some_and(|word| hook::text(container).contains(word));
         let helpers = target.pod.containers.iter().filter(|container| has_known_hook(container));
         let known_hook = helpers.clone().next().is_some();
-        let texts = settings_text(helpers.chain([proxy]), target);
-        let value = |setting: &Setting| setting_seconds(setting, profile.admin_listeners.as_deref(), &texts);
-        let hook = match hook.map(sleep_seconds) {
+        let texts = settings_text(helpers.chain([proxy]), target, profile);
+        // A gateway that is given its listeners as arguments reads no file for them.
+        let config = target.pod.config.as_ref().filter(|_| listeners(profile, &texts).is_empty());
+        let stated = |setting: &Setting| {
+            let in_files = || setting_seconds(setting, profile, &config.filter(|_| setting.in_files)?.lines);
+            setting_seconds(setting, profile, &texts).or_else(in_files)
+        };
+        let value = |setting: &Setting| stated(setting).unwrap_or(setting.default.seconds());
+        let is_unstated = |setting: &Setting| setting.in_files && stated(setting).is_none();
+        let unseen =
+            config.and_then(|c| c.missing.first()).filter(|_| profile.drain_limit(proxy).is_some_and(is_unstated));
+        let hook = match hook.map(|hook| hook::sleep_seconds(hook, proxy)) {
             None => Hook::Absent,
             Some(Some(seconds)) => Hook::Waits(seconds),
             Some(None) if known_hook => Hook::Waits(0),
@@ -50,10 +60,14 @@ impl Shutdown {
             Hook::Waits(sleep) if profile.drains_in_hook && drain.stated_limit.is_none() => {
                 (Hook::Waits(sleep.min(drain.deregistration_seconds)), Some(sleep))
             }
+            _ if profile.unlimited_with.as_ref().is_some_and(|variable| is_on(variable, &texts)) => {
+                (hook, Some(TimeLimit::Unlimited.seconds()))
+            }
             _ => (hook, profile.drain_limit(proxy).map(value)),
         };
         let own_limit = limit.map(|limit| limit.saturating_sub(head_start(profile, drain, accept_seconds)));
-        Self { hook, accept_seconds, drain_limit: drain.stated_limit.map(TimeLimit::seconds).or(own_limit) }
+        let drain_limit = drain.stated_limit.map(TimeLimit::seconds).or(own_limit);
+        Self { hook, accept_seconds, drain_limit, unseen: unseen.cloned() }
     }
 
     /// The sleep to add where there is no hook. Sleeping longer stands in for a drain limit that is too short.
@@ -161,30 +175,12 @@ fn head_start(profile: &Profile, drain: Drain, accept_seconds: u32) -> u32 {
     }
 }
 
-fn hook_text(container: &Container) -> String {
-    let exec = container.lifecycle.pre_stop.as_ref().and_then(|hook| hook.exec.as_ref());
-    exec.map(|exec| exec.command.join(" ")).unwrap_or_default()
-}
-
-/// A native sleep, or the sum of the `sleep` commands in a hook. One in a loop has no known length, and
-/// one that follows the order to stop is no time of accepting.
-fn sleep_seconds(hook: &Handler) -> Option<u32> {
-    if let Some(sleep) = &hook.sleep {
-        return Some(sleep.seconds);
-    }
-    let command = hook.exec.as_ref()?.command.join(" ");
-    let words: Vec<&str> = command.split([' ', '\n', '\t', ';', '&', '|']).filter(|word| !word.is_empty()).collect();
-    let ends = ["while", "until", "for", "quit", "stop", "kill", "pkill", "killall"];
-    let leading = words.split(|word| ends.contains(word)).next()?;
-    let sleeps = leading.windows(2).filter_map(|pair| match pair {
-        [program, length] if program.rsplit('/').next() == Some("sleep") => seconds(length),
-        _ => None,
-    });
-    sleeps.reduce(u32::saturating_add)
-}
-
-/// Each place where a setting may stand, in lower case, with a variable's underscores as dots.
-pub(super) fn settings_text<'a>(containers: impl Iterator<Item = &'a Container>, target: &Workload) -> Vec<String> {
+/// Each place in the template where a setting may stand, in lower case, with a variable's underscores as dots.
+fn settings_text<'a>(
+    containers: impl Iterator<Item = &'a Container>,
+    target: &Workload,
+    profile: &Profile,
+) -> Vec<String> {
     let of_container = |container: &Container| {
         let words: Vec<&String> = container.command.iter().chain(&container.args).collect();
         let arguments = words.iter().enumerate().map(|(index, word)| match words.get(index + 1) {
@@ -193,35 +189,53 @@ pub(super) fn settings_text<'a>(containers: impl Iterator<Item = &'a Container>,
         });
         let variables =
             container.env.iter().map(|variable| format!("{}={}", variable.name.replace('_', "."), variable.value));
-        arguments.chain(variables).chain([hook_text(container)]).collect::<Vec<_>>()
+        arguments.chain(variables).chain([with_long_flags(container, profile)]).collect::<Vec<_>>()
     };
     let texts = containers.flat_map(of_container).chain(target.proxy_config.clone());
     texts.map(|text| text.to_lowercase()).collect()
 }
 
-/// With a setting per listener, the shortest among those that serve users.
-fn setting_seconds(setting: &Setting, admin_listeners: Option<&[String]>, texts: &[String]) -> u32 {
-    let Some(key) = setting.key.as_deref().map(str::to_lowercase) else { return setting.default.seconds() };
-    let value_under = |prefix: &str| {
-        let mut values = texts.iter().rev().filter_map(|text| {
-            let (_, rest) = text.strip_prefix(prefix)?.split_once(&key)?;
-            seconds(rest.split(['=', ':', ' ', '"', '\'', ',', ';', '}', '\n']).find(|word| !word.is_empty())?)
-        });
-        values.next().unwrap_or(setting.default.seconds())
-    };
-    let listeners = admin_listeners.into_iter().flat_map(|admin| {
-        let prefixes = texts.iter().filter_map(|text| Some(text.split_once(".address=")?.0));
-        prefixes.filter(|prefix| {
-            prefix.contains("entrypoints.") && !admin.iter().any(|name| prefix.rsplit('.').next() == Some(name))
-        })
-    });
-    listeners.map(|listener| value_under(&format!("{listener}."))).min().unwrap_or_else(|| value_under(""))
+fn with_long_flags(container: &Container, profile: &Profile) -> String {
+    let text = hook::text(container);
+    Vec::from_iter(text.split(' ').map(|word| profile.short_flags.get(word).map_or(word, String::as_str))).join(" ")
 }
 
-/// `30`, `30s` or `1m30s`.
-fn seconds(text: &str) -> Option<u32> {
-    let duration = text.parse::<SignedDuration>().or_else(|_| format!("{text}s").parse()).ok()?;
-    u32::try_from(duration.as_secs()).ok()
+/// Whether its hook gives a time by a short flag or a variable.
+pub fn is_indirect(container: &Container, profile: &Profile) -> bool {
+    let text = hook::text(container);
+    text.contains('$') || text != with_long_flags(container, profile)
+}
+
+fn is_on(variable: &str, texts: &[String]) -> bool {
+    let name = variable.to_lowercase().replace('_', ".");
+    texts.iter().map(|text| text.replace('_', ".")).any(|text| {
+        text.split_once(&name)
+            .is_some_and(|(_, rest)| rest.trim_start_matches(['=', ':', ' ', '"', '\'']).starts_with("true"))
+    })
+}
+
+/// The prefixes of the settings of the listeners that serve users. One for UDP cuts no request.
+fn listeners<'a>(profile: &Profile, texts: &'a [String]) -> Vec<&'a str> {
+    let Some(admin) = &profile.admin_listeners else { return Vec::new() };
+    let all = texts.iter().filter_map(|text| text.split_once(".address=")).filter(|(_, port)| !port.ends_with("/udp"));
+    let serves_users = |prefix: &&str| {
+        prefix.contains("entrypoints.") && !admin.iter().any(|name| prefix.rsplit('.').next() == Some(name))
+    };
+    all.map(|(prefix, _)| prefix).filter(serves_users).collect()
+}
+
+/// With a setting per listener, the shortest among those that serve users. None if the texts do not hold it.
+fn setting_seconds(setting: &Setting, profile: &Profile, texts: &[String]) -> Option<u32> {
+    let key = setting.key.as_deref()?.to_lowercase();
+    let value_under = |prefix: &str| {
+        texts.iter().rev().find_map(|text| {
+            let (_, rest) = text.strip_prefix(prefix)?.split_once(&key)?;
+            hook::seconds(rest.split(['=', ':', ' ', '"', '\'', ',', ';', '}', '\n']).find(|word| !word.is_empty())?)
+        })
+    };
+    let anywhere = value_under("")?;
+    let of_listener = |listener: &str| value_under(&format!("{listener}.")).unwrap_or(setting.default.seconds());
+    listeners(profile, texts).into_iter().map(of_listener).min().or(Some(anywhere))
 }
 
 #[cfg(test)]
@@ -268,6 +282,18 @@ mod tests {
     }
 
     #[test]
+    fn kongs_short_flags_are_its_long_ones() {
+        assert_eq!(read("Kong", &hook("[sh, -c, 'kong quit -w 15 -t 40']")), (Hook::Waits(0), 15, Some(40)));
+    }
+
+    #[test]
+    fn istio_can_wait_for_its_last_connection() {
+        let limit =
+            |on: &str| read("Istio", &format!("env: [{{name: EXIT_ON_ZERO_ACTIVE_CONNECTIONS, value: '{on}'}}]")).2;
+        assert_eq!([limit("true"), limit("false")], [Some(TimeLimit::Unlimited.seconds()), Some(5)]);
+    }
+
+    #[test]
     fn haproxys_limit_depends_on_its_image() {
         assert_eq!(read("HAProxy", "image: 'haproxy:3'").2, Some(TimeLimit::Unlimited.seconds()));
         assert_eq!(read("HAProxy", "image: haproxytech/kubernetes-ingress").2, Some(0));
@@ -289,6 +315,9 @@ mod tests {
         let limit = |arguments: String| read("Traefik", &format!("args: [{listeners}, {arguments}]")).2;
         assert_eq!(limit(raise("websecure", "30s")), Some(10));
         assert_eq!(limit(format!("{}, {}", raise("web", "1m"), raise("websecure", "45"))), Some(45));
+        let with_dns =
+            format!("{}, {}, '--entryPoints.dns.address=:53/udp'", raise("web", "1m"), raise("websecure", "1m"));
+        assert_eq!(limit(with_dns), Some(60));
         let variable = "env: [{name: TRAEFIK_ENTRYPOINTS_WEB_TRANSPORT_LIFECYCLE_GRACETIMEOUT, value: 25s}]";
         assert_eq!(read("Traefik", variable).2, Some(25));
     }

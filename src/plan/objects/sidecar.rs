@@ -1,7 +1,7 @@
 //! Istio's sidecar beside a gateway. Unless it is native, it is told to stop while the gateway's hook still waits.
 
 use super::additions::Sleep;
-use super::shutdown::{Hook, Shutdown, settings_text};
+use super::shutdown::{Hook, Shutdown};
 use crate::api::workload::{Container, MESH_PROXY};
 use crate::plan::{Code, Finding, Snapshot};
 use crate::policy::profile::Profile;
@@ -12,7 +12,7 @@ pub fn exits_early(policy: &Policy, snapshot: &Snapshot, our_sleep: Option<&Slee
     let gateway = policy.gateway(target).filter(|gateway| gateway.name != MESH_PROXY)?;
     let sidecar = plain_sidecar(snapshot)?;
     let own = Shutdown::read(istio, target, &sidecar, sidecar.lifecycle.pre_stop.as_ref(), Drain::DEFAULT);
-    if own.hook == Hook::Unknown || waits_for_connections(&sidecar, snapshot) {
+    if own.hook == Hook::Unknown {
         return None;
     }
     let lasts = own.wait(0).saturating_add(own.drain_limit?);
@@ -45,15 +45,6 @@ fn plain_sidecar(snapshot: &Snapshot) -> Option<Container> {
         (None, _, Some(pod)) => pod.mesh_proxy.as_deref().cloned(),
         (None, Some(false), None) => Some(target.container(MESH_PROXY).cloned().unwrap_or_default()),
     }
-}
-
-/// It then ignores its drain duration, and runs until no connection is left.
-fn waits_for_connections(sidecar: &Container, snapshot: &Snapshot) -> bool {
-    settings_text([sidecar].into_iter(), snapshot.target).iter().any(|text| {
-        let text = text.replace('_', ".");
-        let value = text.split_once("exit.on.zero.active.connections").map(|(_, rest)| rest);
-        value.is_some_and(|value| value.trim_start_matches(['=', ':', ' ', '"', '\'']).starts_with("true"))
-    })
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::additions::{Additions, Grace, Sleep, applier, constraints};
-use super::shutdown::Shutdown;
+use super::shutdown::{Shutdown, is_indirect};
 use super::{parameters, sidecar};
 use crate::api::patch::{MetadataPatch, PodPatch, TemplatePatch};
 use crate::api::status::OwnerNotes;
@@ -49,7 +49,12 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
         return;
     }
     let settings = settings(policy);
-    let manages = policy.manages_template && is_own;
+    // An upgrade restarts no pod, so what only this release can read is reported until the policy is edited.
+    let is_read_anew = snapshot.notes.target_uid.is_some()
+        && snapshot.notes.reads_hooks_fully.is_none()
+        && [&settings, ""].contains(&ledger.settings.as_str())
+        && policy.drain.and(policy.gateway(target)).is_some_and(|gateway| is_indirect(gateway, policy.profile));
+    let manages = policy.manages_template && is_own && !is_read_anew;
     let aim = match manages {
         false => Aim::Git,
         true if ledger.settings == settings => Aim::Keep,
@@ -106,7 +111,7 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
 
 /// Why a rollout must not be ours to start.
 fn danger(plan: &Plan, target: &Workload) -> Option<&'static str> {
-    if (1..=most_unavailable(target)).contains(&target.replicas) {
+    if (1..=most_unavailable(&target.rollout, target.replicas)).contains(&target.replicas) {
         return Some("its update strategy would stop every pod at once");
     }
     plan.findings

@@ -1,5 +1,7 @@
 //! Load tests of a real Traefik with a known rate limit, and saved results.
 
+mod generators;
+
 use std::net::Ipv4Addr;
 use std::path::Path;
 use std::process::Command;
@@ -12,7 +14,7 @@ use crate::harness::{crate_root, tools};
 use crate::offline::{run_among, run_in};
 use crate::support::{policy, yaml};
 
-const STEPS: &str = include_str!("fixtures/calibrate/steps.csv");
+const STEPS: &str = include_str!("../fixtures/calibrate/steps.csv");
 const LIMIT: u32 = 70;
 const STEP: u32 = 20;
 
@@ -46,6 +48,16 @@ fn the_printed_section_fits_into_a_policy() {
 fn the_flags_set_the_slo_and_the_dimension() {
     let (_, section, table) = calibrate(&["--latency", "1s", "--errors", "0.1%", "--dimension", "connections"]);
     assert!(section.ends_with("connections: 1500\n"), "{table}");
+}
+
+#[test]
+fn a_wide_gap_asks_for_a_finer_step_and_a_mean_gives_the_requests_in_flight() {
+    let run = |next: u32| {
+        let steps = format!("rps,p95_ms,mean_ms,error_percent\n400,40,25,0\n{next},900,500,0");
+        run_among(&[("steps.csv", steps.as_bytes())], &["calibrate", "-f", "steps.csv", "--latency", "50ms"])
+    };
+    assert!(run(800).2.contains("add a finer step, near 600") && !run(500).2.contains("finer"));
+    assert!(run(500).1.ends_with("requestsPerSecond: 400\n    inflightRequests: 10\n"));
 }
 
 #[test]

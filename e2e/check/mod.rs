@@ -1,5 +1,9 @@
 //! `check`, run as a user would.
 
+mod folders;
+mod rules;
+mod validity;
+
 use std::time::Instant;
 
 use serde_json::{Value, json};
@@ -8,9 +12,9 @@ use crate::children::stock_chart;
 use crate::offline::run_among;
 use crate::support::{policy, yaml};
 
-const SOUND: &str = include_str!("fixtures/sound.yaml");
+const SOUND: &str = include_str!("../fixtures/sound.yaml");
 const REQUESTS: &str = "resources: {requests: {cpu: 1, memory: 1Gi}}";
-const MINIMAL: &str = include_str!("../config/samples/minimal.yaml");
+const MINIMAL: &str = include_str!("../../config/samples/minimal.yaml");
 
 fn check(manifests: &str, flags: &[&str]) -> (i32, String, String) {
     run_among(&[("in.yaml", manifests.as_bytes())], &[&["check", "-f", "in.yaml"], flags].concat())
@@ -65,10 +69,10 @@ fn each_fault_is_found_at_its_line() {
         ("Seconds: 45", "Seconds: 44", 0, &["GraceTooShort terminationGrace"]),
         ("lifecycle:", "#", 0, &["HookTooShort - name: gateway"]),
         ("topologySpreadConstraints", "other", 0, &["NoSpread spec:"]),
-        ("labelSelector", "other", 0, &["NoSpread spec:"]),
+        ("labelSelector", "other", 0, &["NoSpread - topologyKey"]),
         ("Deployment, name: web}", "Deployment, name: webb}", 0, &["SingleReplica", "TargetMisspelt scaleTargetRef"]),
         ("Deployment, name: web}", "deployment, name: web}", 0, &["SingleReplica", "TargetMisspelt scaleTargetRef"]),
-        ("web}}\n  maxUn", "other}}\n  maxUn", 0, &["NoPdb metadata"]),
+        ("web}}\n  maxUn", "other}}\n  maxUn", 0, &["NoPdb metadata", "SelectorMatchesNothing selector"]),
     ];
     for (sound, faulty, exit, expected) in cases {
         assert_finds(&SOUND.replacen(sound, faulty, 1), &[], exit, expected);
@@ -86,7 +90,7 @@ fn each_fault_is_found_at_its_line() {
 #[test]
 fn a_v1_hpa_needs_a_request_too() {
     let hpa = "apiVersion: autoscaling/v1\nkind: HorizontalPodAutoscaler\nmetadata: {name: old}\nspec:\n  \
-               scaleTargetRef: {kind: Deployment, name: web}\n  minReplicas: 2\n  maxReplicas: 4\n  \
+               scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}\n  minReplicas: 2\n  maxReplicas: 4\n  \
                targetCPUUtilizationPercentage: 55\n";
     let manifests = format!("{}---\n{hpa}", document(0).replace(REQUESTS, ""));
     assert_eq!(found(&manifests, &[]).1[0], "UtilizationWithoutRequest targetCPUUtilizationPercentage: 55");
@@ -140,7 +144,7 @@ fn a_policy_hides_no_fault_that_it_does_not_mend() {
 
 #[test]
 fn several_files_follow_one_flag_and_a_quota_alone_is_checked() {
-    let quota = include_bytes!("../config/samples/shared-quota.yaml");
+    let quota = include_bytes!("../../config/samples/shared-quota.yaml");
     let files = [("quota.yaml", &quota[..]), ("empty.yaml", b"")];
     let (code, text, _) = run_among(&files, &["check", "-f", "empty.yaml", "quota.yaml"]);
     assert!(code == 0 && text.contains("Checked DownstreamQuota"), "{text}");
@@ -194,6 +198,12 @@ fn sarif_has_a_rule_and_a_place_for_each_result() {
             );
         }
     }
+}
+
+#[test]
+fn a_sarif_result_of_no_file_has_a_place_too() {
+    let log: Value = serde_json::from_str(&check(SOUND, &["--target", "nope", "-o", "sarif"]).1).unwrap();
+    assert_eq!(log["runs"][0]["results"][0]["locations"][0]["physicalLocation"]["artifactLocation"]["uri"], "in.yaml");
 }
 
 #[test]

@@ -1,0 +1,196 @@
+//! Each rule, with a near miss that must stay silent.
+
+use super::{REQUESTS, SOUND, assert_finds, check, document, found};
+use crate::offline::run_among;
+use crate::support::policy;
+
+const HOOK: &str = "{sleep: {seconds: 10}}";
+const IMAGE: &str = "apache/apisix:3.16.0-ubuntu";
+
+/// `template` has a `%` for the part that differs.
+#[track_caller]
+fn tells(template: &str, faulty: &str, near_miss: &str, expected: &[&str]) {
+    let codes = |part: &str| {
+        let findings = found(&template.replacen('%', part, 1), &[]).1;
+        Vec::from_iter(findings.iter().map(|finding| finding.split(' ').next().unwrap().to_string()))
+    };
+    assert_eq!(codes(faulty), expected, "{faulty}");
+    assert_eq!(codes(near_miss), [""; 0], "{near_miss}");
+}
+
+fn in_pod(manifests: &str, field: &str) -> String {
+    manifests.replacen("      containers:\n", &format!("      {field}\n      containers:\n"), 1)
+}
+
+fn with(kind: &str, rest: &str) -> String {
+    let version = match kind {
+        "Job" | "CronJob" => "batch/v1",
+        "Deployment" | "DaemonSet" => "apps/v1",
+        "VerticalPodAutoscaler" => "autoscaling.k8s.io/v1",
+        _ => "v1",
+    };
+    format!("{SOUND}---\napiVersion: {version}\nkind: {kind}\n{rest}\n")
+}
+
+fn under_policy(sections: &str) -> String {
+    format!("{}---\n{}", document(0), policy(&format!("profile: APISIX\n{sections}")))
+}
+
+#[test]
+fn hooks() {
+    let hook = SOUND.replace(
+        HOOK,
+        "{exec: {command: %}}\n          }\n          env: [{name: WAIT, value: '40'}, {name: SHORT, value: '9'}]\n#",
+    );
+    let shell = hook.replace('%', "[sh, -c, '%']");
+    tells(
+        &shell,
+        "curl -XPOST localhost:9901/drain_listeners; sleep 10",
+        "curl localhost:9901/drain_listeners?graceful; sleep 10",
+        &["HookTooShort"],
+    );
+    tells(&shell, "nginx -s quit && sleep 10", "sleep 10 && nginx -s quit", &["HookTooShort"]);
+    tells(&shell, "sleep \"${WAIT:-5}\"", "sleep $SHORT", &["GraceTooShort"]);
+    tells(&shell.replace('%', "sleep 10").replace(IMAGE, "%"), "apache/apisix:3-distroless", IMAGE, &["HookCannotRun"]);
+    tells(&hook, "['sleep 10']", "[sleep, '10']", &["HookCannotRun"]);
+    tells(&hook, "[sh, -c, sleep, '10']", "[sh, -c, sleep 10]", &["HookCannotRun"]);
+    assert_finds(&SOUND.replace(IMAGE, "apache/apisix:3-distroless"), &[], 0, &[]);
+}
+
+#[test]
+fn settings_in_config_maps() {
+    let mounted = |text: &str| in_pod(text, "volumes: [{name: conf, configMap: {name: conf}}]");
+    let map = mounted(&with("ConfigMap", "metadata: {name: conf}\ndata: {config.yaml: '%'}"));
+    let limit = |time| format!("nginx_config: {{worker_shutdown_timeout: {time}}}");
+    tells(&map, &limit("10s"), &limit("1m"), &["DrainLimitTooShort"]);
+    let web = |time| {
+        format!("entryPoints: {{web: {{address: \":80\", transport: {{lifeCycle: {{graceTimeOut: {time}}}}}}}}}")
+    };
+    tells(&map.replace(IMAGE, "traefik"), &web(29), &web(30), &["DrainLimitTooShort"]);
+    assert_finds(&mounted(SOUND).replace(IMAGE, "traefik"), &[], 0, &["ConfigNotInFiles"]);
+
+    let variables = with("ConfigMap", "metadata: {name: env}\ndata: {WAIT: '%'}");
+    let hook = "{exec: {command: [sh, -c, sleep $WAIT]}}}\n          envFrom: [{configMapRef: {name: env}}]\n#";
+    tells(&variables.replace(HOOK, hook), "11", "10", &["GraceTooShort"]);
+
+    let config =
+        format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: conf}}\ndata: {{config.yaml: '{}'}}", limit("%"));
+    tells(
+        &format!("{}\n---\n{config}", mounted(&under_policy("drain: {requestSeconds: 300}"))),
+        "200s",
+        "300s",
+        &["DrainLimitTooShort"],
+    );
+}
+
+#[test]
+fn placement() {
+    let enforced = SOUND.replace("ScheduleAnyway", "DoNotSchedule\n          matchLabelKeys: [%]");
+    tells(&enforced, "", "pod-template-hash", &["SpreadIgnoresRevision"]);
+    tells(
+        &SOUND.replace("labelSelector: {matchLabels: {app: web}}", "labelSelector: {matchLabels: {app: %}}"),
+        "old",
+        "web",
+        &["NoSpread"],
+    );
+    let term = "[{topologyKey: %, labelSelector: {matchLabels: {app: web}}}]";
+    let anti = format!("affinity: {{podAntiAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: {term}}}}}");
+    for manifests in [SOUND.into(), under_policy("")] {
+        tells(&in_pod(&manifests, &anti), "topology.kubernetes.io/zone", "kubernetes.io/hostname", &["CannotSchedule"]);
+    }
+    let floor = under_policy("bounds: {minReplicas: 2, maxReplicas: 9}\nspread: {zones: 77}").replace("77", "%");
+    tells(&floor, "3", "2", &["FloorBelowZones"]);
+    let claim = with("PersistentVolumeClaim", "metadata: {name: data}\nspec: {accessModes: [%]}");
+    let volume = "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]";
+    tells(&in_pod(&claim, volume), "ReadWriteOnce", "ReadWriteOnce, ReadWriteMany", &["SingleNodeVolume"]);
+}
+
+#[test]
+fn selectors() {
+    let template = |resources: &str| {
+        format!(
+            "template: {{metadata: {{labels: {{app: %, part: b}}}}, spec: {{containers: [{{name: b, image: b, {resources}}}]}}}}"
+        )
+    };
+    let other = |resources| {
+        with(
+            "Deployment",
+            &format!(
+                "metadata: {{name: b}}\nspec: {{selector: {{matchLabels: {{part: b}}}}, {}}}",
+                template(resources)
+            ),
+        )
+    };
+    tells(&other(""), "web", "b", &["OverlapBreaksMetric"]);
+    tells(&other(REQUESTS), "web", "b", &["SelectorOverlap"]);
+    let job = with("CronJob", &format!("metadata: {{name: b}}\nspec: {{jobTemplate: {{spec: {{{}}}}}}}", template("")));
+    tells(&job, "web", "b", &["JobSelected", "JobSelected"]);
+    tells(&job.replace("maxUnavailable: 1", "minAvailable: 2"), "web", "b", &["JobSelected"]);
+    tells(
+        &with("Service", "metadata: {name: web}\nspec: {selector: {app: %}}"),
+        "wbe",
+        "web",
+        &["SelectorMatchesNothing"],
+    );
+}
+
+#[test]
+fn budgets() {
+    let budget = SOUND.replace("maxUnavailable: 1", "%");
+    tells(&budget, "maxUnavailable: 100%", "maxUnavailable: 50%", &["PdbTooLoose"]);
+    tells(&budget.replace("minReplicas: 3", "minReplicas: 8"), "minAvailable: 1", "minAvailable: 2", &["PdbTooLoose"]);
+    let own =
+        under_policy("bounds: {minReplicas: 4, maxReplicas: 9}\ndisruption: {maxUnavailable: 77}").replace("77", "%");
+    tells(&own, "4", "3", &["PdbTooLoose"]);
+}
+
+#[test]
+fn metrics() {
+    tells(&SOUND.replace("{name: cpu,", "{name: %,"), "memory", "cpu", &["MemoryTarget"]);
+    let cpu = "{name: a, resource: {name: cpu}, utilization: 60}";
+    tells(&under_policy(&format!("metrics: [{}]", cpu.replace("cpu", "'%'"))), "memory", "cpu", &["MemoryTarget"]);
+    let query = under_policy(&format!("metrics: [{cpu}, {{name: b, prometheus: {{query: '%'}}, target: 5}}]"));
+    tells(&query, "sum(a) or vector(0)", "sum(a) + (sum(b) or vector(0))", &["QueryHidesOutage"]);
+    let vpa = with("VerticalPodAutoscaler", "metadata: {name: b}\nspec: {targetRef: {kind: Deployment, name: web}, %}");
+    tells(&vpa, "", "updatePolicy: {updateMode: 'Off'}", &["VpaConflict"]);
+    let only = |resource| {
+        format!("resourcePolicy: {{containerPolicies: [{{containerName: '*', controlledResources: [{resource}]}}]}}")
+    };
+    tells(&vpa, &only("cpu"), &only("memory"), &["VpaConflict"]);
+}
+
+#[test]
+fn versions_that_are_no_longer_served_are_still_judged() {
+    tells(&SOUND.replace("policy/v1", "%"), "policy/v1beta1", "policy/v1", &["ApiRemoved"]);
+    let old =
+        SOUND.replacen("apps/v1", "extensions/v1beta1", 1).replacen("  selector: {matchLabels: {app: web}}\n", "", 1);
+    assert_finds(&old.replace("Seconds: 45", "Seconds: 20"), &[], 1, &["ApiRemoved", "GraceTooShort"]);
+}
+
+#[test]
+fn requests_may_come_from_a_limit_range_or_the_pod() {
+    let bare = under_policy("metrics: [{name: a, resource: {name: cpu}, utilization: 60}]").replace(REQUESTS, "");
+    assert!(check(&bare, &[]).1.contains("InvalidSpec"));
+    let range = "apiVersion: v1\nkind: LimitRange\nmetadata: {name: a}\nspec: {limits: [{type: Container, default: {cpu: 500m, memory: 1Gi}}]}";
+    assert_finds(&format!("{bare}\n---\n{range}"), &[], 0, &[]);
+    let rendered = run_among(&[("in.yaml", in_pod(&bare, REQUESTS).as_bytes())], &["render", "-f", "in.yaml"]).1;
+    assert!(rendered.contains("type: Resource"), "{rendered}");
+}
+
+#[test]
+fn published_limits_fit_the_gateway() {
+    let render = |target: &str, bytes: u64| {
+        let sections = format!(
+            "profile: Istio\ncapacity: {{perReplica: {{requestsPerSecond: 9}}}}\nloadShedding: {{maxBodyBytes: {bytes}}}"
+        );
+        let manifests = format!("{target}---\n{}", policy(&sections));
+        let (_, objects, findings) = run_among(&[("in.yaml", manifests.as_bytes())], &["render", "-f", "in.yaml"]);
+        objects + &findings
+    };
+    assert!(render(document(0), 4_294_967_295).contains("max_request_bytes: 4294967295"));
+    let past = render(document(0), 4_294_967_296);
+    assert!(!past.contains("max_request_bytes") && past.contains("at most 4294967295 bytes"), "{past}");
+    let by_rule =
+        document(0).replacen("matchLabels: {app: web}", "matchExpressions: [{key: app, operator: Exists}]", 1);
+    assert!(render(&by_rule, 1).contains(r#"workloadSelector: {labels: {"app":"web"}}"#));
+}

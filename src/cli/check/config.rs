@@ -1,0 +1,79 @@
+//! The settings that a pod template takes from ConfigMaps.
+
+use serde_json::Value;
+
+use crate::api::workload::{Config, Variable, Workload};
+
+/// A gateway's configuration is far smaller.
+const MOST_YAML_BYTES: usize = 1 << 20;
+const MOST_LINES: usize = 100_000;
+
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), Into::into)
+}
+
+/// `target`, with what `pod`, its pod spec as written, takes from the ConfigMaps. `data` gives one's data by its name.
+pub fn resolved<'a>(target: &Workload, pod: &Value, data: impl Fn(&str) -> Option<&'a Value>) -> Workload {
+    let (mut target, mut config) = (target.clone(), Config::default());
+    let mut fetch = |name: &Value| {
+        let name = name.as_str()?;
+        config.missing.extend(data(name).is_none().then(|| format!("ConfigMap {name}")));
+        data(name)
+    };
+    for (container, written) in target.pod.containers.iter_mut().zip(list(&pod["containers"])) {
+        for (variable, written) in container.env.iter_mut().zip(list(&written["env"])) {
+            let source = &written["valueFrom"]["configMapKeyRef"];
+            let value = fetch(&source["name"]).and_then(|data| data.get(source["key"].as_str()?));
+            value.into_iter().for_each(|value| variable.value = text(value));
+        }
+        let mut shared = Vec::new();
+        for source in list(&written["envFrom"]) {
+            let prefix = source["prefix"].as_str().unwrap_or_default();
+            let all = fetch(&source["configMapRef"]["name"]).and_then(Value::as_object).into_iter().flatten();
+            shared.extend(all.map(|(key, value)| Variable { name: format!("{prefix}{key}"), value: text(value) }));
+        }
+        container.env.splice(..0, shared);
+    }
+    let arguments = target.pod.containers.iter().flat_map(|container| &container.args);
+    let named = arguments.filter_map(|word| Some(Value::from(word.strip_prefix("--configmap=")?.rsplit('/').next()?)));
+    let sources = list(&pod["volumes"]).flat_map(|volume| list(&volume["projected"]["sources"]).chain([volume]));
+    let mounted = sources.map(|source| source["configMap"]["name"].clone());
+    let all: Vec<&Value> = named.chain(mounted).filter_map(|name| fetch(&name)).collect();
+    for (key, value) in all.into_iter().flat_map(Value::as_object).flatten() {
+        add_entry(&mut config.lines, key, &text(value).to_lowercase());
+    }
+    target.pod.config = Some(Box::new(config));
+    target
+}
+
+fn add_entry(lines: &mut Vec<String>, key: &str, content: &str) {
+    let is_yaml = [".yaml", ".yml"].iter().any(|end| key.ends_with(end)) && content.len() <= MOST_YAML_BYTES;
+    if let Some(tree) = is_yaml.then(|| serde_saphyr::from_str::<Value>(content).ok()).flatten() {
+        return add_fields(lines, "", &tree);
+    }
+    let mut table = String::new();
+    for line in content.lines().map(|line| line.split('#').next().unwrap_or_default().trim()).take(MOST_LINES) {
+        match (key.ends_with(".toml"), line.split_once('=')) {
+            (true, Some((name, value))) => {
+                lines.push(format!("{table}.{}={}", name.trim(), value.trim().trim_matches('"')))
+            }
+            (true, None) if line.starts_with('[') => table = line.trim_matches(['[', ']']).chars().take(200).collect(),
+            _ => lines.push(format!("{key} {line}")),
+        }
+    }
+}
+
+fn add_fields(lines: &mut Vec<String>, path: &str, value: &Value) {
+    match value {
+        _ if lines.len() >= MOST_LINES || path.len() > 200 => {}
+        Value::Object(fields) => {
+            fields.iter().for_each(|(key, field)| add_fields(lines, &format!("{path}.{key}"), field))
+        }
+        Value::Array(_) => {}
+        scalar => lines.push(format!("{path}={}", text(scalar))),
+    }
+}

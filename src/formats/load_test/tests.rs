@@ -1,0 +1,171 @@
+use super::{Step, parse};
+use crate::policy::amount::display;
+
+/// Each step as `load/latency/errors/in flight`, or the problem.
+fn read(text: &str, percentile: u32) -> String {
+    let show = |step: &Step| {
+        let numbers = [Some(step.load), step.latency_ms, Some(step.error_percent), step.in_flight];
+        numbers.map(|number| number.map_or("-".into(), display)).join("/")
+    };
+    let results = parse("t", text, percentile.into(), None);
+    results.map_or_else(|problem| problem, |results| Vec::from_iter(results.steps.iter().map(show)).join(" "))
+}
+
+#[test]
+fn every_way_to_write_a_step_reads_the_same() {
+    for text in [
+        "load,latency,error_percent\n0,,\n200,250,0.5",
+        "Test of Monday\r\n\r\nRPS;p50 (s);P95 (s);Errors %\r\n200;0,1;0,25;0,5\r\n",
+        "qps,latency_p95_ms,error_rate\n200,250,0.005",
+        "load,p95_ms,errors,requests\n200,250,10,2000",
+        "load,p95_ms,error_rate\n200,250,0.50%",
+        "rps,p95_ms,error_rate_pct,total,errors\n200,250,0.5,6000,",
+        "Users,Throughput,95th percentile (s),Failures,Samples\n9,200,0.25,10,2000",
+        "Requests/sec,Response time P95,Failure rate\n200,250 ms,0.005",
+    ] {
+        assert_eq!(read(text, 95), "200/250/0.5/-", "{text}");
+    }
+}
+
+#[test]
+fn an_unclear_step_is_refused_with_its_line() {
+    for (text, expected) in [
+        ("load,p95,errors\n1,2,0\n2,2,0.5", "t:3: errors: \"0.5\" may be a count"),
+        ("load,p95,error_rate\n1,2,5", "t:2: the errors come to 500%"),
+        ("load,p95,error_rate\n1,,0", "t:2: the latency is missing"),
+        ("load,p95,error_rate\n1,2,", "t:2: the errors are unknown"),
+        ("load,p95,error_rate\n-1,2,0", "t:2: the load must be"),
+        ("load,p99,error_rate\n1,2,0", "t: no column p95_ms"),
+    ] {
+        let said = read(text, 95);
+        assert!(said.starts_with(expected), "{said}");
+    }
+}
+
+const HEY: &str = "Summary:\n Total:\t2 secs\n Slowest:\t0.3 secs\n Average:\t0.01 secs\n Requests/sec:\t50.0\n\
+    Latency distribution:\n 95%% in 0.02 secs\nStatus code distribution:\n [200]\t90 responses\n [429]\t6 responses\n\
+    Error distribution:\n [4]\tGet: EOF\n";
+const WRK: &str = "Running 30s test @ http://gateway.example/\n Thread Stats   Avg  Stdev  Max  +/- Stdev\n\
+    Latency  500.00us  2.00ms  1.20s  80.00%\n Latency Distribution\n 50%  400.00us\n 99%  15.00ms\n\
+    990 requests in 30.00s, 2MB read\n Socket errors: connect 4, read 6, write 0, timeout 5\n\
+    Non-2xx or 3xx responses: 5\nRequests/sec:  4000.00\n";
+
+#[test]
+fn hey_counts_refusals_and_lost_requests_as_errors() {
+    assert_eq!(read(&HEY.repeat(2), 95), "50/20/10/0.5 50/20/10/0.5");
+    assert_eq!(read(HEY, 99), "50/300/10/0.5");
+    let dead = "Summary:\n Slowest:\t0.0000 secs\n Average:\t NaN secs\n Requests/sec:\t9\n\
+        Details (average, fastest, slowest):\nError distribution:\n [4]\tEOF";
+    assert_eq!(read(dead, 95), "9/-/100/-");
+    assert!(read(HEY.split("Status").next().unwrap(), 95).contains("cut short"));
+}
+
+#[test]
+fn heys_total_is_not_the_million_that_it_keeps() {
+    let long = HEY.replace("\t2 secs", "\t60 secs").replace("50.0", "50000").replace("\t90 ", "\t1000000 ");
+    assert_eq!(read(&long.replace(" [429]\t6 responses\n", "").replace("[4]", "[15000]"), 95), "50000/20/0.5/-");
+}
+
+#[test]
+fn oha_is_not_hey_and_its_deadline_is_no_error() {
+    let text = "Summary:\n Success rate:\t100.00%\n Slowest:\t700.0 ms\n Average:\t0.0225 secs\n Requests/sec:\t600\n\n\
+        Response time distribution:\n 95.00% in 0.0450 secs\n 99.90% in 90.5 ms\n\nStatus code distribution:\n [200] 99 responses\n\
+        [503] 1 responses\n\nError distribution:\n [50] aborted due to deadline\n";
+    assert_eq!(read(text, 95), "600/45/1/13.5");
+    assert!(read(&format!("{text}{HEY}"), 95).contains("looks like both hey and oha"));
+}
+
+#[test]
+fn wrk_names_the_percentiles_that_it_has_and_wrk2_gives_the_corrected_ones() {
+    assert_eq!(read(WRK, 99), "4000/15/2/2");
+    assert!(read(WRK, 95).contains("no p95; use --percentile 50, 99, 100"), "{}", read(WRK, 95));
+    let both = "Latency Distribution (HdrHistogram - Recorded Latency)\n 99.000%  1.10m\n\n Detailed Percentile spectrum:\n\
+        0.9 0.1 3 1.0\n Latency Distribution (HdrHistogram - Uncorrected Latency)\n 99.000%  2.00ms";
+    assert_eq!(read(&WRK.replace("Latency Distribution\n 50%  400.00us\n 99%  15.00ms", both), 99), "4000/66000/2/2");
+}
+
+#[test]
+fn vegeta_reads_the_same_as_text_and_json() {
+    let text = "Requests  [total, rate, throughput]  1200, 120.00, 118.2\nDuration  [total, attack, wait]  10s, 10s, 1ms\n\
+        Latencies  [min, mean, 50, 90, 95, 99, max]  579µs, 25ms, 20ms, 30ms, 1.5s, 2s, 1m2s\nSuccess  [ratio]  98.50%\n";
+    let json = r#"{"latencies": {"mean": 25000000, "95th": 1500000000}, "rate": 120, "success": 0.985}"#;
+    assert_eq!([read(text, 95), read(json, 95)], ["120/1500/1.5/3"; 2]);
+}
+
+#[test]
+fn fortio_reads_the_same_as_text_and_json() {
+    let text = "Aggregated Sleep Time : count 9 avg 0.5\n# target 99% 0.9\nAggregated Function Time : count 100 avg 0.02 +/- 0\n\
+        # range, mid point, percentile, count\n>= 0.01 <= 0.04 , 0.02 , 100.00, 100\n# target 99% 0.035\n\
+        Error cases : count 2 avg 3\n# target 99% 3\nCode  -1 : 2 (2.0 %)\nCode 200 : 98 (98.0 %)\n\
+        All done 100 calls (plus 0 warmup) 20.000 ms avg, 50.0 qps\n";
+    let json = r#"{"ActualQPS": 50, "RetCodes": {"-1": 2, "200": 98},
+        "DurationHistogram": {"Avg": 0.02, "Percentiles": [{"Percentile": 99, "Value": 0.035}]}}"#;
+    assert_eq!([read(text, 99), read(json, 99)], ["50/35/2/1"; 2]);
+}
+
+#[test]
+fn abs_failures_of_length_are_no_errors() {
+    let text = "Concurrency Level: 4\nComplete requests: 200\nFailed requests: 51\n (Connect: 0, Receive: 1, Length: 50, Exceptions: 0)\n\
+        Non-2xx responses: 3\nRequests per second: 80.00 [#/sec] (mean)\nTime per request: 50.0 [ms] (mean)\n\
+        Percentage of the requests served within a certain time (ms)\n 95%  70\n 100%  90 (longest request)\n";
+    assert_eq!([read(text, 95), read(text, 100)], ["80/70/2/4", "80/90/2/4"]);
+}
+
+#[test]
+fn all_of_k6s_summaries_read_the_same() {
+    let nested = r#"{"metrics": {"http_reqs": {"values": {"rate": 100}}, "http_req_failed": {"values": {"rate": 0.02}},
+        "http_req_duration": {"values": {"avg": 5, "med": 3, "p(95)": 7.5}}}}"#;
+    let listed = r#"{"config": {"duration": 60}, "results": {"metrics": [{"name": "http_reqs", "values": {"count": 6000}},
+        {"name": "http_req_failed", "values": {"rate": 0.02}},
+        {"name": "http_req_duration", "values": {"avg": 5, "med": 3, "p95": 7.5}}]}}"#;
+    let metrics = "\u{1b}[32m✓\u{1b}[0m http_req_duration....: avg=5ms min=80µs med=3ms p(95)=7.5ms\n\
+        { expected_response:true }...: avg=1s p(95)=1s\n http_req_failed....: 2.00% 120 out of 6000\n http_reqs....: 6000  100/s\n";
+    let older = format!("http_req_blocked....: avg=1s p(95)=1s\n{metrics}");
+    let newer = format!(
+        "█ TOTAL RESULTS\n{metrics}http_req_blocked....: avg=1s\n█ SCENARIO: a\n{}",
+        metrics.replace("100/s", "9/s")
+    );
+    for text in [nested, listed, &older, &newer, metrics] {
+        assert_eq!([read(text, 95), read(text, 50)], ["100/7.5/2/0.5", "100/3/2/0.5"], "{text}");
+        assert!(read(text, 99).contains("--summary-trend-stats"));
+    }
+}
+
+#[test]
+fn locusts_ramps_are_no_steps() {
+    let row =
+        |users: u32| format!("1,{users},GET,/,1,0,1\n1,{users},,Aggregated,{}0.0,{}.0,{users}\n", users, users / 20);
+    let rows = [0, 4].into_iter().chain([10; 8]).chain([15]).chain([20; 8]).chain([0]).map(row);
+    let text = format!("Timestamp,User Count,Type,Name,Requests/s,Failures/s,95%\n{}", String::from_iter(rows));
+    assert_eq!(read(&text, 95), "100/10/0/- 200/20/0.5/-");
+}
+
+#[test]
+fn jmeters_reports_give_their_total() {
+    let report =
+        "Label,# Samples,Average,95% Line,Max,Error %,Throughput\na,1,9,9,9,0.00%,1\nTOTAL,500,20,40,90,0.40%,50.0\n";
+    let statistics =
+        r#"{"Total": {"sampleCount": 500, "errorPct": 0.4, "meanResTime": 20, "pct2ResTime": 40, "throughput": 50}}"#;
+    assert_eq!(
+        [read(report, 95), read(&report.replace("0.40%", "0.004"), 95), read(statistics, 95)],
+        ["50/40/0.4/1"; 3]
+    );
+    assert!(read(&report.replace("95% Line", "Min"), 95).contains("Aggregate Report"));
+}
+
+#[test]
+fn each_count_of_jmeters_threads_is_a_step() {
+    let rows = |threads: u32, start: u32| {
+        (0..10 * threads).map(move |n| format!("{},100,true,{threads}\n", start + n / threads * 100))
+    };
+    let log = format!("timeStamp,elapsed,success,allThreads\n{}", String::from_iter(rows(2, 0).chain(rows(4, 1000))));
+    assert_eq!(read(&format!("{log}2000,900,false,3\n"), 95), "20/100/0/2 40/100/0/4");
+}
+
+#[test]
+fn a_file_that_no_reader_is_sure_of_is_refused_with_the_list() {
+    let ghz = "Summary:\n Count:\t200\n Slowest:\t9 ms\n Requests/sec:\t9\nLatency distribution:\n 95 % in 8 ms\n";
+    for text in [ghz, "a,b\n1,2", r#"{"type": "Point"}"#, ""] {
+        assert!(read(text, 95).contains("known are the summaries of hey, oha, wrk"), "{}", read(text, 95));
+    }
+}

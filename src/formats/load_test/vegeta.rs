@@ -1,0 +1,47 @@
+//! `vegeta report`, as text or JSON.
+
+use rust_decimal::Decimal;
+use serde_json::Value;
+
+use super::results::{Run, json_field, json_numbers, rank};
+use super::text::{Lines, Summary, milliseconds, number};
+
+pub const SUMMARY: Summary = Summary { tool: "vegeta", is_its_own: begins, begins, run: summary };
+
+fn begins(line: &str) -> bool {
+    line.starts_with("Requests ") && line.contains("[total, rate")
+}
+
+/// A line such as `Requests [total, rate] 600, 120.00`, as pairs.
+fn named<'a>(lines: &'a Lines, label: &str) -> Vec<(&'a str, &'a str)> {
+    let (names, values) =
+        lines.after(label).and_then(|rest| rest.strip_prefix('[')?.split_once(']')).unwrap_or_default();
+    names.split(',').map(str::trim).zip(values.split(',')).collect()
+}
+
+fn summary(lines: &Lines) -> Result<Run, String> {
+    let value = |label, name| named(lines, label).into_iter().find(|(own, _)| *own == name).map(|(_, value)| value);
+    let needed =
+        |label, name| value(label, name).and_then(number).ok_or(format!("no {name} under {label}; is it cut short?"));
+    let latencies =
+        named(lines, "Latencies").into_iter().filter_map(|(name, time)| Some((rank(name)?, milliseconds(time)?)));
+    Ok(Run {
+        rate: needed("Requests", "rate")?,
+        error_percent: (Decimal::ONE_HUNDRED - needed("Success", "ratio")?).max(Decimal::ZERO),
+        mean: value("Latencies", "mean").and_then(milliseconds),
+        latencies: latencies.collect(),
+        ..Run::default()
+    })
+}
+
+pub fn json(report: &Value) -> Result<Run, String> {
+    let in_ms = |nanoseconds: Decimal| nanoseconds / Decimal::from(1_000_000);
+    let latencies = json_numbers(&report["latencies"]).filter_map(|(name, time)| Some((rank(name)?, in_ms(time))));
+    Ok(Run {
+        rate: json_field(report, "/rate")?,
+        error_percent: (Decimal::ONE - json_field(report, "/success")?.min(Decimal::ONE)) * Decimal::ONE_HUNDRED,
+        mean: json_field(report, "/latencies/mean").ok().map(in_ms),
+        latencies: latencies.collect(),
+        ..Run::default()
+    })
+}
