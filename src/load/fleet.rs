@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::counter::Rise;
-use super::measure::{Answer, Measure, mean};
+use super::measure::{Answer, LONGEST_CACHE_SECONDS, Measure, mean};
 use super::track::{Standing, Track};
 use crate::policy::probe::{Scrape, Shape};
 
@@ -53,6 +53,10 @@ impl Fleet {
             (uid, track)
         });
         self.pods = Some(tracks.collect());
+        if self.tracks().next().is_none() {
+            // The last gaps before a sleep were pauses in the traffic, which say nothing of the next pod's page.
+            self.period = f64::from(self.scrape.cache_seconds).max(self.interval);
+        }
         let ready = self.tracks().filter(|track| track.is_ready()).count();
         let before = std::mem::replace(&mut self.ready, ready);
         if before != ready && !is_first {
@@ -103,7 +107,8 @@ impl Fleet {
         let (usual, interval) = (self.scrape.cache_seconds.into(), self.interval);
         let mut periods = Vec::from_iter(self.serving().filter_map(|track| track.period(usual, interval)));
         periods.sort_by(f64::total_cmp);
-        self.period = periods.get(periods.len() / 2).map_or(self.period, |median| median.max(interval));
+        let longest = LONGEST_CACHE_SECONDS.max(usual);
+        self.period = periods.get(periods.len() / 2).map_or(self.period, |median| median.min(longest).max(interval));
 
         let (each, weight) = (self.each().unwrap_or_default(), (interval / EXCESS_MEMORY_SECONDS).min(1.0));
         for track in self.pods.iter_mut().flat_map(BTreeMap::values_mut).filter(|track| track.is_ready()) {

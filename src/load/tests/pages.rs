@@ -121,3 +121,23 @@ fn durations_are_averaged_over_several_requests() {
     assert!(totals.iter().all(|total| *total < 20.0), "{totals:.1?}");
     assert_near(&totals[80..], 17.0, 2.0);
 }
+
+#[test]
+fn each_pod_after_a_sleep_reads_as_idle_as_soon_as_the_first() {
+    let mut estimator = Estimator::new(&scrape("Traefik", "requestsPerSecond", ""), 1.0);
+    let mut clock = (0..).map(f64::from);
+    let mut seconds_to_idle = |uid: &str| {
+        estimator.set_pods([].into_iter(), clock.next().unwrap());
+        estimator.set_pods([(uid, uid, true)].into_iter(), clock.next().unwrap());
+        // Five requests, then a long pause, then one more.
+        let totals = Vec::from_iter((0..400).zip(&mut clock).map(|(second, now)| {
+            let value = Ok(sum(second.min(5) + u32::from(second > 100)));
+            estimator.record(uid, Answer { moment: Moment::at(now), value });
+            estimator.read(now).unwrap().unwrap().total
+        }));
+        totals[5..].iter().position(|total| total.is_zero()).unwrap()
+    };
+    let first = seconds_to_idle("a");
+    assert!(first < 30, "{first}");
+    assert_eq!(["b", "c"].map(seconds_to_idle), [first; 2]);
+}
