@@ -35,6 +35,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
+    - jsonPath: .status.state
+      name: State
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -1254,6 +1257,9 @@ spec:
                         down:
                           description: It stops scale-down.
                           type: boolean
+                        name:
+                          description: The schedule, guardrail or metric.
+                          type: string
                         type:
                           description: The kind of thing that holds.
                           enum:
@@ -1348,10 +1354,18 @@ spec:
                 format: int32
                 minimum: 0
                 type: integer
+              shadowReplicas:
+                description: "With mode Observe: the count that Enforce would have."
+                format: int32
+                minimum: 0
+                type: integer
               stabilizedUntil:
                 description: >-
                   When the HPA's stabilization window ends at the latest, while it delays a
                   change.
+                type: string
+              state:
+                description: "In one word: Healthy, Idle, Overridden, Held, Blind, Capped, Shedding, Observing or NotReady."
                 type: string
               stored:
                 description: What the operator must remember across a restart. Not for scripts.
@@ -1529,6 +1543,12 @@ spec:
                           description: What it is about.
                           enum:
                           - Shedding
+                          - Hold
+                          - Blind
+                          - Ceiling
+                          - Override
+                          - Edit
+                          - Shadow
                           type: string
                       required:
                       - since
@@ -2000,6 +2020,9 @@ spec:
           spec:
             description: Something that began, changed or ended. It cannot be edited.
             properties:
+              by:
+                description: For an override, who says that they set it. For an edit, its field manager.
+                type: string
               message:
                 description: The same facts in one line, for people.
                 type: string
@@ -2050,6 +2073,12 @@ spec:
                 description: What it is about.
                 enum:
                 - Shedding
+                - Hold
+                - Blind
+                - Ceiling
+                - Override
+                - Edit
+                - Shadow
                 type: string
               value:
                 description: Its figure, if it has one.

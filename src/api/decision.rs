@@ -42,6 +42,9 @@ pub struct Hold {
     /// The kind of thing that holds.
     #[serde(rename = "type")]
     pub kind: HoldKind,
+    /// The schedule, guardrail or metric.
+    #[serde(default)]
+    pub name: String,
     /// It stops scale-up.
     pub up: bool,
     /// It stops scale-down.

@@ -14,6 +14,7 @@ pub mod gateway;
 pub mod holding;
 pub mod kind;
 pub mod limit_range;
+pub mod live;
 pub mod manifest;
 pub mod meta;
 pub mod metric;

@@ -42,6 +42,9 @@ pub struct NoteSpec {
     /// Its figure, if it has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
+    /// For an override, who says that they set it. For an edit, its field manager.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
     /// For one that ended: how long it lasted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seconds: Option<u32>,
@@ -56,6 +59,12 @@ pub struct NoteSpec {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum NoteKind {
     Shedding,
+    Hold,
+    Blind,
+    Ceiling,
+    Override,
+    Edit,
+    Shadow,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -26,6 +26,12 @@ pub struct PolicyStatus {
     pub deployment: Option<String>,
     /// The target's replica count.
     pub replicas: Option<u32>,
+    /// In one word: Healthy, Idle, Overridden, Held, Blind, Capped, Shedding, Observing or NotReady.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
+    /// With mode Observe: the count that Enforce would have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shadow_replicas: Option<u32>,
     /// The floor in force.
     pub min_replicas: Option<u32>,
     /// The ceiling in force.

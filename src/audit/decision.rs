@@ -123,8 +123,7 @@ pub fn attribute(hpa: &Autoscaler, pods: &WorkloadStatus, background: &Backgroun
         }
     }
     if let Some((_, floor)) = background.released.as_ref().filter(|(held_at, _)| *held_at == from && to < from) {
-        (why.cause, why.remark) =
-            (floor.clone(), if floor.kind == ReasonKind::Schedule { " ended" } else { " was lowered" }.into());
+        (why.cause, why.remark) = (floor.clone(), Attribution::release_of(floor).into());
     }
     why
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::readings::{readings, winner};
+use super::readings::{last_readings, winner};
 use crate::api::autoscaler::Autoscaler;
 use crate::api::decision::{Advice, HoldKind};
 use crate::api::record::{MetricReading, Reason, ReasonKind};
@@ -50,7 +50,7 @@ pub struct Answer {
     pub fix: Option<String>,
 }
 
-fn answer(code: &'static str, message: impl Into<String>, fix: impl Into<String>) -> Answer {
+pub fn answer(code: &'static str, message: impl Into<String>, fix: impl Into<String>) -> Answer {
     Answer { code, message: message.into(), fix: Some(fix.into()).filter(|fix| !fix.is_empty()) }
 }
 
@@ -134,7 +134,9 @@ fn about_policy(situation: &Situation) -> Vec<Answer> {
         answers.push(answer("RequestFailed", &failing.message, "check the operator's permissions, and read its log"));
     }
     if situation.policy.is_some_and(|policy| policy.observes_only) {
-        answers.push(answer("ObserveOnly", "the policy only observes", "set spec.mode: Enforce"));
+        let shadow =
+            status.shadow_replicas.map(|count| format!(", and would have {count} replicas")).unwrap_or_default();
+        answers.push(answer("ObserveOnly", format!("the policy only observes{shadow}"), "set spec.mode: Enforce"));
     }
     answers
 }
@@ -204,9 +206,8 @@ fn held(status: &PolicyStatus) -> impl Iterator<Item = Answer> {
         // An older operator or CRD leaves only the prose.
         None => status.holds.clone(),
     };
-    holds
-        .into_iter()
-        .map(|hold| answer("Held", format!("a hold stops {hold}"), "wait for it to end, or use gatescale override"))
+    let fix = "wait for it to end, or use gatescale override; more replicas put more load on a guardrail's downstream";
+    holds.into_iter().map(move |hold| answer("Held", format!("a hold stops {hold}"), fix))
 }
 
 fn is_held(status: &PolicyStatus, upwards: bool) -> bool {
@@ -248,7 +249,7 @@ fn about_autoscaler(hpa: &Autoscaler, target: &Workload, status: &PolicyStatus, 
             "",
         ));
     }
-    let readings = readings(hpa, &target.status);
+    let readings = last_readings(hpa, &target.status);
     let winner = winner(hpa, &readings)?;
     let wish = format!("metric {} wants {}", winner.name, winner.proposal?);
     let reasons = Reasons::of(hpa);
@@ -389,6 +390,8 @@ mod tests {
                 hpa,
                 findings,
                 failure: None,
+                state: None,
+                shadow_replicas: None,
             },
             now,
         );

@@ -1,8 +1,10 @@
 //! Observations go in, and attributed replica changes come out. Records, Events, logs and history all use these.
 
 mod decision;
+mod edits;
 pub mod explain;
 pub mod flapping;
+pub mod ongoing;
 pub mod readings;
 pub mod report;
 pub mod spells;
@@ -12,6 +14,7 @@ mod trail;
 
 use jiff::Timestamp;
 
+pub use self::edits::describe_edit;
 pub use self::trail::{Observation, Trail};
 use crate::api::record::{Evidence, MetricReading, PolicyVersion, Reason, ReasonKind, RecordSpec};
 
@@ -36,6 +39,12 @@ impl Attribution {
         // A floor that only holds the running count has no contributor to name.
         let cause = if reason.kind == ReasonKind::RateLimit { ReasonKind::Bounds.unnamed() } else { reason.clone() };
         Self { limited_by: limited_by.cloned(), ..Self::new(cause, evidence) }
+    }
+
+    /// What became of a floor that no longer holds the count.
+    pub fn release_of(floor: &Reason) -> &'static str {
+        let has_an_end = matches!(floor.kind, ReasonKind::Schedule | ReasonKind::Override | ReasonKind::Fallback);
+        if has_an_end { " ended" } else { " was lowered" }
     }
 
     pub fn unseen(remark: impl Into<String>) -> Self {

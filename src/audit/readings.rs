@@ -30,6 +30,18 @@ pub fn readings(hpa: &Autoscaler, pods: &WorkloadStatus) -> Vec<MetricReading> {
     exact(each.take(32))
 }
 
+/// The same for someone who looks later, when the target may have other pods than those that were read.
+pub fn last_readings(hpa: &Autoscaler, now: &WorkloadStatus) -> Vec<MetricReading> {
+    let mut readings = readings(hpa, &hpa.counted(now));
+    // Pods may have turned Ready since. Unless something held it back, it asked for no more than it got.
+    if hpa.reason("ScalingLimited") == "DesiredWithinRange" && hpa.reason("AbleToScale") != "ScaleUpStabilized" {
+        readings
+            .iter_mut()
+            .for_each(|reading| reading.proposal = reading.proposal.min(Some(hpa.status.desired_replicas)));
+    }
+    readings
+}
+
 /// The part of `level` that is of the same kind as `target`, with its unit.
 fn amount(level: &Level, target: &Level) -> Option<(Decimal, &'static str)> {
     match (target.average_utilization, &target.average_value) {

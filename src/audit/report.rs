@@ -5,14 +5,16 @@ use rust_decimal::Decimal;
 
 use crate::api::autoscaler::Autoscaler;
 use crate::api::decision::{Advice, Hold, Obstacles};
+use crate::api::live::Live;
 use crate::api::note::NoteSpec;
-use crate::api::pod::Pod;
 use crate::api::record::RecordSpec;
 use crate::api::status::{Ancestor, AncestorRef, Condition, PolicyStatus};
 use crate::audit::history_line;
 use crate::plan::contributors::count;
-use crate::plan::{Code, Finding, Plan, Severity};
+use crate::plan::{Code, Finding, Plan, Severity, Snapshot};
 use crate::policy::Policy;
+use crate::policy::amount::display;
+use crate::policy::probe::SignalId;
 use crate::policy::quota::Supply;
 use crate::policy::time::{after, whole_seconds};
 
@@ -29,6 +31,9 @@ pub struct Outcome<'a> {
     pub observes_only: bool,
     pub replicas: Option<u32>,
     pub plan: Option<&'a Plan>,
+    /// What a plan shows, in one word.
+    pub state: Option<&'static str>,
+    pub shadow_replicas: Option<u32>,
     /// The policy's own.
     pub hpa: Option<&'a Autoscaler>,
     /// The plan's and the operator's own.
@@ -144,6 +149,8 @@ fn conclude(status: &mut PolicyStatus, outcome: Outcome, now: Timestamp) {
     let ancestor =
         |ancestor_ref| Ancestor { ancestor_ref, controller_name: CONTROLLER.into(), conditions: vec![accepted] };
     status.ancestors = outcome.gateway.clone().map(ancestor).into_iter().collect();
+    status.state = Some(outcome.state.filter(|_| state.0.is_none()).unwrap_or("NotReady").into());
+    status.shadow_replicas = outcome.shadow_replicas;
     status.conditions = conditions(&status.conditions, state, outcome.generation, now);
     status.observed_generation = outcome.generation;
     status.findings = outcome.findings.iter().map(|finding| printable(&finding.to_string())).collect();
@@ -232,26 +239,27 @@ pub struct Usage {
     pub holds_down: bool,
     /// The name, what is used, and what is available, of each inline quota.
     pub quotas: Vec<(String, Decimal, Decimal)>,
-    /// The proposal of each metric that the operator reads.
-    pub proposals: Vec<(String, u32)>,
+    /// None for a policy that reads nothing itself, and whose pods are all Ready.
+    pub live: Option<Box<Live>>,
 }
 
 impl Usage {
-    pub fn of(policy: &Policy, plan: &Plan, pods: &[Pod]) -> Self {
-        let pods = count(pods, |pod| !pod.finished).into();
+    pub fn of(policy: &Policy, plan: &Plan, snapshot: &Snapshot, now: Timestamp) -> Self {
+        let pods = count(snapshot.pods, |pod| !pod.finished).into();
         let inline = policy.quotas.iter().filter(|quota| matches!(quota.supply, Supply::Own(_)));
+        let guardrails = policy.guardrails.iter().filter_map(|rail| {
+            let sample = snapshot.readings.get(&SignalId::Guardrail(rail.name.clone()))?.as_ref().ok()?;
+            Some((rail.name.clone(), display(sample.level()?)))
+        });
+        let (ready, metrics) = (snapshot.target.status.ready_replicas, plan.demand.readings.clone());
+        let has_news = !snapshot.readings.is_empty() || ready < snapshot.target.replicas;
         Self {
             holds_up: plan.envelope.holds_up,
             holds_down: plan.envelope.holds_down,
             quotas: inline
                 .map(|quota| (quota.name.clone(), quota.per_replica.saturating_mul(pods), quota.available()))
                 .collect(),
-            proposals: plan
-                .demand
-                .readings
-                .iter()
-                .filter_map(|reading| Some((reading.name.clone(), reading.proposal?)))
-                .collect(),
+            live: has_news.then(|| Box::new(Live { time: now, ready, metrics, guardrails: guardrails.collect() })),
         }
     }
 }

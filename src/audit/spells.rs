@@ -2,38 +2,31 @@
 
 use jiff::Timestamp;
 
+use super::ongoing::Ongoing;
 use crate::api::note::{NoteKind, NoteSpec, Phase, Spell};
 use crate::api::record::PolicyVersion;
-use crate::plan::Plan;
 use crate::policy::time::{seconds_between, whole_seconds};
 
-/// Something that is so now.
-pub struct Ongoing {
-    kind: NoteKind,
-    name: Option<String>,
-    /// What it must differ in to have changed.
-    state: String,
-    value: Option<String>,
-    message: String,
-}
-
-pub fn ongoing(plan: &Plan) -> Vec<Ongoing> {
-    let cuts = plan.contributors.cuts.iter().filter(|_| plan.in_force);
-    cuts.map(|(name, percent)| Ongoing {
-        kind: NoteKind::Shedding,
-        name: Some(name.clone()),
-        state: percent.to_string(),
-        value: Some(percent.to_string()),
-        message: format!("guardrail {name} sets the published limits to {percent}% of the capacity"),
-    })
-    .collect()
-}
-
-fn ending(spell: &Spell, seconds: u32) -> String {
+fn ending(spell: &Spell, seconds: u32, now: Timestamp) -> String {
     let name = spell.name.as_deref().unwrap_or_default();
-    match spell.kind {
-        NoteKind::Shedding => format!("guardrail {name} no longer cuts the published limits, after {seconds} s"),
-    }
+    let until = spell.state.split(' ').next().and_then(|until| until.parse::<Timestamp>().ok());
+    let what = match spell.kind {
+        NoteKind::Shedding => format!("guardrail {name} no longer cuts the published limits"),
+        NoteKind::Hold => format!("{name} no longer holds the count"),
+        NoteKind::Blind => format!("metric {name} is no longer unknown"),
+        NoteKind::Ceiling => "the ceiling no longer limits the count".into(),
+        NoteKind::Override if until.is_some_and(|until| until <= now) => format!("override {name} expired"),
+        NoteKind::Override => format!("override {name} was cleared or replaced"),
+        NoteKind::Shadow | NoteKind::Edit => "the shadow run ended".into(),
+    };
+    format!("{what}, after {seconds} s")
+}
+
+/// An edit is over as soon as it has begun.
+pub fn edit(message: String, policy: &PolicyVersion, replicas: u32, now: Timestamp) -> NoteSpec {
+    let (time, by, policy) = (whole_seconds(now), policy.changed_by.clone(), policy.clone());
+    let (kind, phase, value) = (NoteKind::Edit, Phase::Changed, Some(policy.generation.to_string()));
+    NoteSpec { time, kind, name: None, phase, value, by, seconds: None, replicas, policy, message }
 }
 
 /// Brings `spells` up to what is `ongoing`, and gives the notes that tell the difference.
@@ -51,6 +44,7 @@ pub fn advance(
         name: spell.name.clone(),
         phase,
         value: None,
+        by: None,
         seconds: None,
         replicas,
         policy: policy.clone(),
@@ -59,19 +53,19 @@ pub fn advance(
     let goes_on = |spell: &Spell| ongoing.iter().any(|now| (now.kind, &now.name) == (spell.kind, &spell.name));
     let ended = spells.extract_if(.., |spell| !goes_on(spell)).map(|spell| {
         let seconds = seconds_between(spell.since, time);
-        NoteSpec { seconds: Some(seconds), ..note(&spell, Phase::Ended, ending(&spell, seconds)) }
+        NoteSpec { seconds: Some(seconds), ..note(&spell, Phase::Ended, ending(&spell, seconds, now)) }
     });
     let mut notes: Vec<NoteSpec> = ended.collect();
-    for Ongoing { kind, name, state, value, message } in ongoing {
+    for Ongoing { kind, name, state, value, by, message } in ongoing {
         match spells.iter_mut().find(|spell| (spell.kind, &spell.name) == (kind, &name)) {
             Some(spell) if spell.state == state => {}
             Some(spell) => {
                 spell.state = state;
-                notes.push(NoteSpec { value, ..note(spell, Phase::Changed, message) });
+                notes.push(NoteSpec { value, by, ..note(spell, Phase::Changed, message) });
             }
             None => {
                 let spell = Spell { kind, name, since: time, state };
-                notes.push(NoteSpec { value, ..note(&spell, Phase::Began, message) });
+                notes.push(NoteSpec { value, by, ..note(&spell, Phase::Began, message) });
                 spells.push(spell);
             }
         }

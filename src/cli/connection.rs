@@ -7,6 +7,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 
 use super::{Failure, Outcome};
 use crate::operator::cluster::{Cluster, RequestError};
+use crate::signals::visit::Visitor;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -52,6 +53,16 @@ impl Flags {
 }
 
 impl Connection {
+    pub fn visitor(&self) -> Visitor {
+        let is_local =
+            ["127.0.0.1:", "localhost:", "[::1]:"].iter().any(|host| self.server.contains(&format!("://{host}")));
+        Visitor { cluster: self.cluster.client(), is_local }
+    }
+
+    pub fn within(&self, namespace: &str) -> Self {
+        Self { namespace: namespace.into(), ..self.clone() }
+    }
+
     /// One line for a list that failed. A list of a kind that exists is never "not found".
     pub fn explain(&self, error: RequestError) -> Failure {
         match error.code {

@@ -1,18 +1,26 @@
 //! The verb `override`.
 
-use std::time::Duration;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use kube::api::Patch;
 use serde_json::json;
 
+use super::connection::Connection;
 use super::explain::gather;
 use super::{Outcome, connection, duration, output};
 use crate::api::kind::Kind;
-use crate::policy::intervention::{LONGEST_DAYS, OVERRIDE_ANNOTATION, Override};
+use crate::plan::Snapshot;
+use crate::plan::contributors::{Bound, limits};
+use crate::policy::intervention::{LONGEST_DAYS, OVERRIDE_ANNOTATION, Override, SETTER_ANNOTATION};
 use crate::policy::time::whole_seconds;
 
 const LONGEST: Duration = Duration::from_hours(LONGEST_DAYS as u64 * 24);
+
+/// For the operator to ask a shared quota for more.
+const GRANT_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true).multiple(true).args(["replicas", "min", "max", "clear"]))]
@@ -59,7 +67,12 @@ pub async fn run(args: Args, flags: &connection::Flags) -> Outcome {
         person.map(Override::checked).transpose().map_err(|cause| format!("the override is not valid: {cause}"))?;
     let connection = flags.connect().await?;
     let object = gather::policy(&connection, &args.name).await?;
-    let patch = json!({"metadata": {"annotations": {OVERRIDE_ANNOTATION: person.as_ref().map(|person| json!(person).to_string())}}});
+    let setter = match &person {
+        Some(person) => user_name(&connection).await.map(|name| format!("{} {name}", person.until)),
+        None => None,
+    };
+    let annotations = json!({OVERRIDE_ANNOTATION: person.as_ref().map(|person| json!(person).to_string()), SETTER_ANNOTATION: setter});
+    let patch = json!({"metadata": {"annotations": annotations}});
     let policies = connection.cluster.objects(Kind::Policy, &connection.namespace);
     policies.patch(&args.name, Patch::Merge(&patch)).await.map_err(|error| connection.explain(error))?;
     if person.is_some() && (object.observes_only || object.status.min_replicas.is_none()) {
@@ -68,8 +81,59 @@ pub async fn run(args: Args, flags: &connection::Flags) -> Outcome {
             args.name
         ));
     }
-    output::print(&match person {
+    let printed = output::print(&match &person {
         Some(person) => format!("{}/{} is overridden until {}\n", connection.namespace, args.name, person.until),
         None => format!("{}/{} has no override now\n", connection.namespace, args.name),
-    })
+    });
+    let has_quotas = gather::in_force(&object, None).is_some_and(|policy| !policy.quotas.is_empty());
+    let Some(asked) = person.and_then(|person| person.min_replicas).filter(|_| has_quotas) else { return printed };
+    match quota_below(&connection, &args.name, asked).await {
+        Ok(None) => printed,
+        Ok(Some(ceiling)) => {
+            output::warn(&format!(
+                "error: it cannot reach {asked} replicas, since no override lifts the ceiling of {ceiling}"
+            ));
+            output::warn(&format!("It stays set, and goes as far as it may. For more, raise {}.", ceiling.reason));
+            Ok(ExitCode::FAILURE)
+        }
+        Err(_) => {
+            output::warn(&format!("warning: its quotas could not be checked; see gatescale explain {}", args.name));
+            printed
+        }
+    }
+}
+
+/// As the API server knows the caller. An override must work without it.
+async fn user_name(connection: &Connection) -> Option<String> {
+    let (reviews, params, review) =
+        (kube::Api::all(connection.cluster.client()), Default::default(), SelfSubjectReview::default());
+    tokio::time::timeout(Duration::from_secs(2), reviews.create(&params, &review))
+        .await
+        .ok()?
+        .ok()?
+        .status?
+        .user_info?
+        .username
+}
+
+async fn quota_below(connection: &Connection, name: &str, asked: u32) -> Outcome<Option<Bound>> {
+    let began = Instant::now();
+    loop {
+        let found = gather::gather(connection, name).await?;
+        let Some((policy, target)) = gather::in_force(&found.object, None).zip(found.target.as_ref()) else {
+            return Ok(None);
+        };
+        let all = limits::all(&policy, &Snapshot { allowances: &found.allowances, ..Snapshot::of(target) });
+        // A share that we may not read shows in the ceiling that the operator holds.
+        let allows = |limit: &limits::Limit| {
+            if limit.is_share { found.object.status.max_replicas.unwrap_or_default() } else { limit.replicas }
+        };
+        match all.into_iter().filter(|limit| allows(limit) < asked).min_by_key(|limit| (limit.is_share, allows(limit)))
+        {
+            Some(limit) if limit.is_share && began.elapsed() < GRANT_PATIENCE => {
+                tokio::time::sleep(GRANT_PATIENCE / 10).await
+            }
+            limit => return Ok(limit.map(|limit| Bound { replicas: allows(&limit), ..limit.ceiling })),
+        }
+    }
 }

@@ -14,6 +14,7 @@ mod intervene;
 mod log;
 mod outcome;
 mod output;
+mod probe;
 mod render;
 mod replays;
 mod run;
@@ -48,7 +49,7 @@ enum Verb {
     Crds,
     /// Print the objects that policies would make, without a cluster
     Render(render::Args),
-    /// Print an HPA, or a PAI-EAS scaler.json, as a policy
+    /// Print an HPA, a ScaledObject or a PAI-EAS scaler.json, as a policy
     Import(import::Args),
     /// Find one replica's capacity in the results of a stepped load test
     Calibrate(calibrate::Args),
@@ -58,7 +59,9 @@ enum Verb {
     Simulate(Box<simulate::Args>),
     /// Find the cheapest policy that keeps recorded traffic within a budget of overload
     Tune(Box<tune::Args>),
-    /// Say what holds a gateway at its replica count
+    /// Scrape a gateway's pods once, or read a saved page, and show the lines that match
+    Probe(probe::Args),
+    /// Say what holds a gateway at its replica count, or list all gateways with the worst first
     Explain(explain::Args),
     /// List a policy's replica changes and their causes
     History(history::Args),
@@ -87,6 +90,7 @@ pub fn main() -> ExitCode {
         Verb::Check(args) => check::run(&args, &connection),
         Verb::Simulate(args) => simulate::run(&args, &connection),
         Verb::Tune(args) => tune::run(&args, &connection),
+        Verb::Probe(args) => block_on(probe::run(args, &connection)),
         Verb::Explain(args) => block_on(explain::run(args, &connection)),
         Verb::History(args) => block_on(history::run(args, &connection)),
         Verb::Override(args) => block_on(intervene::run(args, &connection)),

@@ -85,7 +85,7 @@ fn what_cannot_carry_over_is_named() {
 #[test]
 fn a_problem_names_the_field_of_the_input() {
     let mut hidden = hpa_with("");
-    hidden["metadata"]["annotations"] = json!({"autoscaling.alpha.kubernetes.io/metrics": "[]"});
+    hidden["metadata"]["annotations"] = json!({"autoscaling.alpha.kubernetes.io/metrics": "[{"});
     let cases = [
         (scaler_with("min: 9", QPS), "min: 9 is above"),
         (scaler_with("min: 1", "{metricName: '**qps**', threshold: 1}"), "scaleStrategies[0].metricName: must be"),

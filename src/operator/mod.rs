@@ -8,7 +8,7 @@ mod context;
 mod counters;
 mod dispatch;
 mod holders;
-mod leader;
+pub mod leader;
 pub mod mirror;
 #[cfg(test)]
 mod model;

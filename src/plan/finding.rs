@@ -44,7 +44,7 @@ codes! {
     // Only `check` gives these.
     Error: UnusableInput, UtilizationWithoutRequest, MultipleHpas, InvalidObject, ApiRemoved, OverlapBreaksMetric;
     Warning: HpaWithoutBehavior, ValueTarget, SingleReplica, NoRoomToScale, NoPdb, GraceTooShort, TargetMisspelt,
-        SelectorOverlap, SelectorMatchesNothing, JobSelected, SingleNodeVolume, VpaConflict;
+        SelectorOverlap, SelectorMatchesNothing, JobSelected, SingleNodeVolume, VpaConflict, MetricsOff;
     Info: TargetNotInFiles, ServiceNotInFiles, ConfigNotInFiles, PassedOver;
 }
 

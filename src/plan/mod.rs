@@ -12,6 +12,7 @@ pub mod holding;
 mod memory;
 pub mod objects;
 pub mod resolve;
+mod shadow;
 pub mod shares;
 mod snapshot;
 #[cfg(test)]
@@ -27,6 +28,7 @@ pub use self::findings::state::unreadable_state;
 use self::findings::{features, metrics, placement, review};
 pub use self::memory::{Memory, Timers};
 use self::objects::{autoscaler, budget, limits, parameters, ranks, slices, template};
+pub use self::shadow::Shadow;
 pub use self::snapshot::{Past, Snapshot};
 pub use self::verdict::Plan;
 pub use self::write::Write;
@@ -73,6 +75,11 @@ pub fn plan(policy: &Policy, snapshot: &Snapshot, now: Timestamp) -> Plan {
 
     match &claim {
         Ok(claim) => autoscaler::add(&mut plan, policy, snapshot, claim),
+        // To run beside another autoscaler is what a shadow is for.
+        Err(conflict) if policy.observes_only && conflict.code == Code::HpaConflict => {
+            let message = format!("Enforce would wait, since {}", conflict.message);
+            plan.findings.push(Code::WouldChange.finding(message, format!("when you switch: {}", conflict.fix)));
+        }
         Err(conflict) => plan.findings.push(conflict.clone()),
     }
     plan.writes.extend(scale);
@@ -83,7 +90,7 @@ pub fn plan(policy: &Policy, snapshot: &Snapshot, now: Timestamp) -> Plan {
     ranks::add(&mut plan, policy, snapshot);
 
     plan.findings.retain(|finding| in_force || finding.code != Code::Shedding);
-    if policy.observes_only && claim.is_ok() {
+    if policy.observes_only && claim.as_ref().err().is_none_or(|conflict| conflict.code == Code::HpaConflict) {
         plan.only_observe();
     } else if !in_force {
         plan.writes.clear();

@@ -7,6 +7,8 @@ use super::time::after;
 use crate::api::MAX_REPLICAS;
 
 pub const OVERRIDE_ANNOTATION: &str = "gatescale.dev/override";
+/// The override's end and who set it, with a space between. The first release refuses an override with more fields.
+pub const SETTER_ANNOTATION: &str = "gatescale.dev/override-by";
 pub const LONGEST_DAYS: u32 = 30;
 /// The clock of whoever set it may be ahead of ours.
 const CLOCK_SLACK_SECONDS: u32 = 3600;
@@ -29,6 +31,11 @@ pub struct Override {
 impl Override {
     pub fn parse(annotation: &str) -> Result<Self, String> {
         serde_json::from_str::<Self>(annotation).map_err(|error| error.to_string())?.checked()
+    }
+
+    /// The name in the setter's annotation, unless that is about another override.
+    pub fn setter(&self, annotation: &str) -> Option<String> {
+        Some(annotation.strip_prefix(&format!("{} ", self.until))?.chars().take(LONGEST_REASON).collect())
     }
 
     pub fn lasts_too_long(&self, now: Timestamp) -> bool {

@@ -198,9 +198,10 @@ impl Policy {
         self.metrics.iter().all(Metric::is_read_by_operator)
     }
 
-    /// All that the operator must read itself. The HPA reads nothing at zero.
+    /// All that the operator must read itself. The HPA reads nothing at zero, and a shadow run has no HPA.
     pub fn probes(&self) -> Vec<(SignalId, Probe)> {
-        let metrics = self.metrics.iter().filter(|metric| metric.is_read_by_operator() || self.scale_to_zero.is_some());
+        let reads_all = self.scale_to_zero.is_some() || self.observes_only;
+        let metrics = self.metrics.iter().filter(|metric| metric.is_read_by_operator() || reads_all);
         let metrics = metrics.filter_map(|metric| Some((SignalId::Metric(metric.name.clone()), metric.probe()?)));
         metrics
             .chain(self.guardrails.iter().map(|rail| (SignalId::Guardrail(rail.name.clone()), rail.probe.clone())))

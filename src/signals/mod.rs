@@ -4,10 +4,11 @@ mod board;
 pub mod holder;
 mod http;
 mod metrics_api;
-mod page;
+pub mod page;
 pub mod prometheus;
 mod scrape;
 mod text;
+pub mod visit;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, PoisonError};

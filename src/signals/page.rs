@@ -13,7 +13,7 @@ use super::text::{Found, PageSums, Wanted};
 use crate::load::{Silence, Value};
 use crate::policy::probe::Scrape;
 
-const MEBIBYTES: usize = 32;
+pub const MEBIBYTES: usize = 32;
 const CONNECT_TIME: Duration = Duration::from_secs(1);
 
 /// One for each of a page's scrapes.
@@ -72,6 +72,28 @@ impl Page {
         let mut found = found.into_iter();
         self.scrapes.iter().map(|scrape| value(scrape, &mut found)).collect()
     }
+}
+
+/// What the operator makes of a page. An idle gateway's is 0.
+pub fn total(scrape: &Scrape, page: &str) -> Result<f64, String> {
+    let wanted = Vec::from_iter(wanted(scrape));
+    let mut sums = PageSums::new(&wanted);
+    sums.feed(page.as_bytes())?;
+    match value(scrape, &mut sums.finish()?.into_iter()).map_err(|silence| silence.cause)? {
+        Value::Sum { sum, .. } => Ok(sum),
+        Value::Idle => Ok(0.0),
+    }
+}
+
+/// The lines of its series, and whether each passes its labels.
+pub fn lines<'a>(scrape: &Scrape, page: &'a str) -> Vec<(&'a str, bool)> {
+    let wanted = [Wanted::sum(&scrape.series, &scrape.labels)];
+    let judge = |line: &'a str| {
+        let mut sums = PageSums::new(&wanted);
+        let found = sums.feed(line.as_bytes()).and_then(|()| sums.finish()).ok()?.pop()?;
+        found.is_on_page.then_some((line, found.sum.is_some()))
+    };
+    page.lines().filter(|line| line.contains(&scrape.series)).filter_map(judge).collect()
 }
 
 /// In the order in which `value` takes them.

@@ -170,8 +170,7 @@ impl<'a> Hpa<'a> {
             _ => Some(ReasonKind::RateLimit.unnamed()),
         };
         let (cause, remark) = match released {
-            Some((_, floor)) if floor.kind == ReasonKind::Schedule => (floor, " ended"),
-            Some((_, floor)) => (floor, " was lowered"),
+            Some((_, floor)) => (floor.clone(), Attribution::release_of(&floor)),
             None => (ReasonKind::Metric.named(&winner.name), ""),
         };
         Some((count, Attribution { cause, limited_by, evidence: Evidence::Observed, metrics, remark: remark.into() }))

@@ -18,7 +18,7 @@ use crate::cli::connection;
 use crate::cli::targets::documents::{kind, namespace};
 use crate::cli::targets::{self, Inventory, Namespace, Placed};
 use crate::formats::manifests::Document;
-use crate::plan::findings::metrics::hides_outage;
+use crate::plan::findings::metrics::{hides_outage, switched_off};
 use crate::plan::findings::neighbours::Scaling;
 use crate::plan::findings::unmanaged::Gateway;
 use crate::plan::{Code, Finding, Object};
@@ -153,6 +153,9 @@ impl<'a> Judge<'a> {
         });
         let scaling = Scaling { is_autoscaled: true, most_replicas: policy.bounds.max, resources: resources.collect() };
         self.around.judge(home, placed, &scaling, report);
+        let containers = home.template_of(placed).value["spec"]["template"]["spec"]["containers"].as_array();
+        let ports = containers.into_iter().flatten().flat_map(|container| container["ports"].as_array()).flatten();
+        findings.extend(switched_off(policy, &Vec::from_iter(ports.filter_map(|port| port["containerPort"].as_u64()))));
 
         let candidate = Candidate { home, placed, configured: self.around.configured(home, placed) };
         let given = Some(policy.profile).filter(|profile| *profile != Profile::named(None));

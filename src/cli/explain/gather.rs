@@ -34,7 +34,7 @@ pub struct Gathered {
     pub last_record: Option<RecordSpec>,
 }
 
-async fn list(connection: &Connection, kind: Kind, filter: ListParams) -> Reply<Vec<DynamicObject>> {
+pub async fn list(connection: &Connection, kind: Kind, filter: ListParams) -> Reply<Vec<DynamicObject>> {
     let mut objects = Vec::new();
     connection.cluster.objects(kind, &connection.namespace).for_each(filter, |object| objects.push(object)).await?;
     Ok(objects)
@@ -93,7 +93,16 @@ async fn target(connection: &Connection, object: &PolicyObject) -> Reply<Option<
 }
 
 pub async fn gather(connection: &Connection, name: &str) -> Outcome<Gathered> {
-    let object = policy(connection, name).await?;
+    around(connection, policy(connection, name).await?).await
+}
+
+/// The last spec that was valid, with the profile of a Gateway's controller.
+pub fn in_force(object: &PolicyObject, target: Option<&Workload>) -> Option<Policy> {
+    let binding = target.map(|target| Binding::of(&object.meta.namespace, target)).unwrap_or_default();
+    Policy::parse(&object.meta.name, object.status.stored.spec.as_ref().unwrap_or(&object.spec), &binding).ok()
+}
+
+pub async fn around(connection: &Connection, object: PolicyObject) -> Outcome<Gathered> {
     let (found, out_of_sight) = match target(connection, &object).await {
         // A tenant may seldom read the namespace of a Gateway's controller.
         Err(error) if error.code == Some(403) && object.target_kind == TargetKind::Gateway => {
@@ -107,8 +116,7 @@ pub async fn gather(connection: &Connection, name: &str) -> Outcome<Gathered> {
         return Ok(Gathered { object, target: None, hpa: None, pods: Vec::new(), troubles, allowances, last_record });
     };
     let allowances = allowances(connection, &object).await;
-    let connection = &mut connection.clone();
-    connection.namespace.clone_from(&target.meta.namespace);
+    let connection = &connection.within(&target.meta.namespace);
 
     let autoscalers =
         list(connection, Kind::Autoscaler, ListParams::default()).await.map_err(|error| connection.explain(error))?;
@@ -140,12 +148,7 @@ pub async fn gather(connection: &Connection, name: &str) -> Outcome<Gathered> {
 }
 
 async fn allowances(connection: &Connection, object: &PolicyObject) -> BTreeMap<String, Allowance> {
-    let policy = object
-        .status
-        .stored
-        .spec
-        .as_ref()
-        .and_then(|spec| Policy::parse(&object.meta.name, spec, &Binding::default()).ok());
+    let policy = in_force(object, None);
     let (member, mut allowances) = (member_key(&object.meta.namespace, &object.meta.name), BTreeMap::new());
     for (_, name) in policy.iter().flat_map(|policy| policy.shared_quotas()) {
         let quota = connection.cluster.objects(Kind::SharedQuota, "").get(name).await.ok().flatten();

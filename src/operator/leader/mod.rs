@@ -32,6 +32,15 @@ fn holder(lease: &DynamicObject) -> &str {
     lease.data["spec"]["holderIdentity"].as_str().unwrap_or_default()
 }
 
+/// The host name of the one that leads, and when it last said so. None if there is no Lease.
+pub async fn current(cluster: &Cluster, namespace: &str) -> Reply<Option<(String, Option<Timestamp>)>> {
+    let read = |lease: DynamicObject| {
+        let renewed = lease.data["spec"]["renewTime"].as_str().and_then(|time| time.parse().ok());
+        (holder(&lease).split('_').next().unwrap_or_default().into(), renewed)
+    };
+    Ok(cluster.objects(Kind::Lease, namespace).get(NAME).await?.map(read))
+}
+
 fn now() -> String {
     format!("{:.6}", Timestamp::now())
 }

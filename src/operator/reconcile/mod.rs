@@ -7,6 +7,7 @@ mod front;
 mod inputs;
 mod kinds;
 mod leftovers;
+mod notes;
 mod observe;
 mod pass;
 mod planning;
@@ -30,6 +31,7 @@ use super::context::{Context, lock};
 use super::holders::ports::Ports;
 use super::queue::turn::{RESYNC, Turn};
 use super::quotas::Quotas;
+use crate::api::live::AllLive;
 use crate::api::policy_object::PolicyObject;
 use crate::audit::report::Usage;
 use crate::signals::Signals;
@@ -98,6 +100,12 @@ impl Reconciler {
     fn take_state(&self, key: &str, object: &PolicyObject) -> Box<State> {
         let left = lock(&self.slots).entry(key.into()).or_default().state.take();
         left.filter(|state| state.uid == object.meta.uid).unwrap_or_else(|| Box::new(State::new(object)))
+    }
+
+    pub fn live(&self, key: Option<&str>) -> AllLive {
+        let slots = lock(&self.slots);
+        let wanted = slots.iter().filter(|(own, _)| key.is_none_or(|key| key == &***own));
+        wanted.filter_map(|(key, slot)| Some((key.to_string(), slot.usage.live.as_deref()?.clone()))).collect()
     }
 
     pub fn usage(&self, key: &str) -> Usage {

@@ -10,7 +10,9 @@ use super::state::{Recovery, Scaling, TargetState};
 use super::{front, requests};
 use crate::api::record::PolicyVersion;
 use crate::api::status::OwnerNotes;
+use crate::api::stored::SpecText;
 use crate::api::workload::Workload;
+use crate::audit::{describe_edit, spells};
 use crate::operator::cache::gates::Gate;
 use crate::operator::cache::store::{is_newer, namespace_of};
 use crate::operator::cache::view::View;
@@ -56,7 +58,9 @@ pub async fn observe(pass: &mut Pass<'_>) -> Result<Seen, Pause> {
     resume_trail(pass).await?;
     let mut view = follow_trail(pass, gaps)?;
     requests::fill(pass, &mut view).await?;
+    let before = pass.status.stored.spec.clone();
     let (policy, invalid) = accept_spec(pass, &view)?;
+    note_edit(pass, before, view.target.as_deref());
     let subject = match policy.clone().zip(view.target.clone()).filter(|_| !view.object.meta.deleting) {
         Some((policy, target)) => Some(gather(pass, &view, policy, target).await?),
         None => {
@@ -147,6 +151,17 @@ fn accept_spec(pass: &mut Pass, view: &View) -> Result<(Option<Arc<Policy>>, Opt
     }
     let admit = |quota: &str| pass.services.quotas.admit(quota, pass.key);
     Ok(specs.accept(&view.object, view.target.as_deref(), admit, stored))
+}
+
+/// `before` is the spec that was in force until this pass.
+fn note_edit(pass: &mut Pass, before: Option<SpecText>, target: Option<&Workload>) {
+    let (now, stored) = (pass.now(), &pass.status.stored);
+    let specs = before.zip(stored.spec.as_ref()).filter(|(before, after)| before != *after);
+    let moved = specs.and_then(|(before, after)| describe_edit(&before, after));
+    let Some((moved, version)) = moved.zip(stored.version.as_ref()) else { return };
+    let note = spells::edit(moved, version, target.map_or(0, |target| target.replicas), now);
+    let events = pass.state.notebook.take(&pass.object.meta, vec![note], &mut pass.status);
+    pass.state.outbox.extend(events);
 }
 
 async fn gather(

@@ -3,9 +3,10 @@
 use super::observe::{Seen, Subject};
 use super::pass::Pass;
 use crate::api::policy_object::WAKE_FINALIZER;
+use crate::audit::ongoing::shadow_count;
 use crate::audit::report::Usage;
 use crate::plan::holding::Front;
-use crate::plan::{self, Past, Plan, Snapshot, Timers};
+use crate::plan::{self, Past, Plan, Shadow, Snapshot, Timers};
 
 pub fn plan(pass: &mut Pass, seen: &Seen) -> Option<Plan> {
     let (Subject { policy, target, measured, front, allowances }, view) = (seen.subject.as_ref()?, &seen.view);
@@ -35,9 +36,15 @@ pub fn plan(pass: &mut Pass, seen: &Seen) -> Option<Plan> {
         past: state.memory.as_ref().map_or(Past::Unknown, Past::Known),
     };
     let plan = plan::plan(policy, &snapshot, now);
+    state.shadow.take_if(|_| !policy.observes_only);
+    if policy.observes_only {
+        let start = || Box::new(Shadow::at(shadow_count(&stored.spells).unwrap_or(target.replicas)));
+        state.shadow.get_or_insert_with(start).advance(policy, &snapshot, now);
+    }
+    let shadow_wake = state.shadow.as_ref().and_then(|shadow| shadow.next_wake);
     plan.timers.store(stored);
     let settle_again = state.membership.note(policy, &plan, now);
-    pass.wake_by(plan.next_wake().into_iter().chain(settle_again));
-    pass.usage = Some(Usage::of(policy, &plan, &measured.pods));
+    pass.usage = Some(Usage::of(policy, &plan, &snapshot, now));
+    pass.wake_by(plan.next_wake().into_iter().chain(settle_again).chain(shadow_wake));
     Some(plan)
 }

@@ -2,11 +2,11 @@
 
 use super::observe::Seen;
 use super::pass::Pass;
-use super::{events, finalizer, leftovers};
+use super::{events, finalizer, leftovers, notes};
 use crate::api::status::AncestorRef;
 use crate::api::target::TargetKind;
+use crate::audit::flapping;
 use crate::audit::report::{self, Event, Outcome};
-use crate::audit::{flapping, spells};
 use crate::operator::cluster::{Reply, RequestError};
 use crate::plan::{self, Code, Finding, Plan};
 use crate::policy::time::after;
@@ -30,7 +30,7 @@ pub async fn report(
     }
     let deadlines = [journal.trail.next_deadline(), journal.backlog.next_try()];
     pass.wake_by(deadlines.into_iter().flatten());
-    take_notes(pass, seen, plan).await;
+    let state = notes::take(pass, seen, plan).await;
     failures.extend(leftovers::tidy(pass, seen, plan).await.err());
     // After the records, since nothing can be written for a policy that is gone.
     failures.extend(finalizer::keep(pass, seen, plan.is_some_and(|plan| plan.in_force)).await.err());
@@ -55,6 +55,8 @@ pub async fn report(
             observes_only: seen.policy.as_ref().map_or(object.observes_only, |policy| policy.observes_only),
             replicas: seen.view.target.as_ref().map(|target| target.replicas),
             plan,
+            state,
+            shadow_replicas: pass.state.target.shadow.as_ref().map(|shadow| shadow.replicas),
             hpa: seen.view.own_hpa(),
             findings,
             failure: failure.as_ref().map(ToString::to_string),
@@ -68,15 +70,6 @@ pub async fn report(
     }
     events::publish(pass.context, &object.meta, std::mem::take(&mut pass.state.outbox)).await;
     failure.map_or(saved, Err)
-}
-
-async fn take_notes(pass: &mut Pass<'_>, seen: &Seen, plan: Option<&Plan>) {
-    let (now, meta, state) = (pass.now(), &seen.view.object.meta, &mut *pass.state);
-    let replicas = seen.view.target.as_ref().map_or(0, |target| target.replicas);
-    let ongoing = plan.map(spells::ongoing).unwrap_or_default();
-    state.outbox.extend(state.notebook.take(meta, ongoing, replicas, &mut pass.status, now));
-    let next_try = state.notebook.flush(pass.context, meta, &mut pass.status.stored.notes).await;
-    pass.wake_by(next_try);
 }
 
 /// The plan's, and those that only a running operator can have.

@@ -12,7 +12,7 @@ use crate::audit::report::Event;
 use crate::operator::holders::ports::Leases;
 use crate::operator::quotas::Membership;
 use crate::operator::trail::{Journal, Notebook};
-use crate::plan::{Finding, Memory};
+use crate::plan::{Finding, Memory, Shadow};
 
 pub struct State {
     pub uid: String,
@@ -57,6 +57,7 @@ pub struct TargetState {
     pub inputs: Inputs,
     pub membership: Membership,
     pub scaling: Option<Scaling>,
+    pub shadow: Option<Box<Shadow>>,
 }
 
 /// A change of the count that is under way.

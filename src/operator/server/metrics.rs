@@ -10,6 +10,7 @@ use rust_decimal::prelude::ToPrimitive;
 
 use crate::operator::cache::gates::Gate;
 use crate::operator::dispatch::Operator;
+use crate::policy::amount::parse;
 
 type Gauges = Family<Vec<(&'static str, String)>, Gauge<f64, AtomicU64>>;
 
@@ -41,6 +42,10 @@ pub fn page(operator: &Operator, leads: bool) -> Result<String, std::fmt::Error>
     let finding = gauges("policy_finding", "1 for each finding code that a policy has");
     let proposal =
         gauges("policy_metric_proposal_replicas", "The count that a metric which the operator reads asks for");
+    let value = gauges("policy_metric_value", "The value per replica of a metric that the operator reads");
+    let target = gauges("policy_metric_target", "Its target per replica");
+    let guardrail = gauges("policy_guardrail_value", "The value that a guardrail judges");
+    let shadow = gauges("policy_shadow_replicas", "The count that a policy which only observes would have");
     let used = gauges("policy_quota_used", "What the target's pods use of a quota");
     let available = gauges("policy_quota_available", "A quota's limit, less what is reserved");
     let shared_used = gauges("shared_quota_used", "What all members use of a DownstreamQuota");
@@ -68,10 +73,16 @@ pub fn page(operator: &Operator, leads: bool) -> Result<String, std::fmt::Error>
         hold(&[of, &[("direction", "down")]], flag(usage.holds_down));
         let codes = status.finding_codes.iter().filter(|code| code.chars().all(|c| c.is_ascii_alphanumeric()));
         codes.for_each(|code| finding(&[of, &[("code", code)]], flag(true)));
-        usage
-            .proposals
-            .iter()
-            .for_each(|(metric, count)| proposal(&[of, &[("metric", metric)]], Some((*count).into())));
+        for reading in usage.live.iter().flat_map(|live| &live.metrics) {
+            let labels: [&[_]; 2] = [of, &[("metric", &reading.name)]];
+            proposal(&labels, reading.proposal.map(Into::into));
+            value(&labels, reading.value.as_deref().and_then(parse));
+            target(&labels, parse(&reading.target));
+        }
+        for (name, level) in usage.live.iter().flat_map(|live| &live.guardrails) {
+            guardrail(&[of, &[("guardrail", name)]], parse(level));
+        }
+        shadow(&[of], status.shadow_replicas.map(Into::into));
         for (quota, in_use, limit) in &usage.quotas {
             used(&[of, &[("quota", quota)]], Some(*in_use));
             available(&[of, &[("quota", quota)]], Some(*limit));

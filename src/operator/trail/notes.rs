@@ -7,12 +7,11 @@ use serde_json::json;
 
 use crate::api::kind::Kind;
 use crate::api::meta::Meta;
-use crate::api::note::NoteSpec;
+use crate::api::note::{NoteKind, NoteSpec, Phase};
 use crate::api::record::record_name;
 use crate::api::status::PolicyStatus;
 use crate::api::{API_VERSION, POLICY_LABEL, decode};
 use crate::audit::report::{Event, add_note};
-use crate::audit::spells::{self, Ongoing};
 use crate::operator::cluster::{Cluster, Reply};
 use crate::operator::context::Context;
 use crate::policy::time::after;
@@ -30,21 +29,14 @@ pub struct Notebook {
 }
 
 impl Notebook {
-    /// Notes what has begun, changed or ended, in the log and the status too.
-    pub fn take(
-        &mut self,
-        policy: &Meta,
-        ongoing: Vec<Ongoing>,
-        replicas: u32,
-        status: &mut PolicyStatus,
-        now: Timestamp,
-    ) -> Vec<Event> {
-        let Some(version) = &status.stored.version else { return Vec::new() };
+    /// Puts them in the log and the status too.
+    pub fn take(&mut self, policy: &Meta, notes: Vec<NoteSpec>, status: &mut PolicyStatus) -> Vec<Event> {
         let mut events = Vec::new();
-        for note in spells::advance(&mut status.stored.spells, ongoing, version, replicas, now) {
+        for note in notes {
             let NoteSpec { kind, name, phase, message: detail, .. } = &note;
             tracing::info!(namespace = policy.namespace, policy = policy.name, r#type = ?kind, name, ?phase, detail, "noted");
-            events.push(Event::normal(&format!("{kind:?}"), detail.clone()));
+            // A hold has an Event of its own.
+            events.extend((*kind != NoteKind::Hold).then(|| Event::normal(&format!("{kind:?}"), detail.clone())));
             add_note(status, &note);
             self.waiting.drain(..self.waiting.len().saturating_sub(BACKLOG_SIZE - 1));
             self.waiting.push_back(note);
@@ -93,7 +85,10 @@ async fn write(cluster: &Cluster, policy: &Meta, sequence: u32, note: &NoteSpec)
         Err(error) if error.code == Some(409) => {
             let existing: Option<NoteSpec> =
                 notes.get(&name).await?.and_then(|found| decode(found.data["spec"].clone()).ok());
-            Ok(existing.is_some_and(|old| (old.kind, &old.name, old.phase) == (note.kind, &note.name, note.phase)))
+            Ok(existing.is_some_and(|old| {
+                let is_same_step = old.value == note.value || note.phase != Phase::Changed;
+                (old.kind, &old.name, old.phase) == (note.kind, &note.name, note.phase) && is_same_step
+            }))
         }
         reply => reply.map(|_| true),
     }

@@ -20,10 +20,30 @@ pub struct Demand {
     /// Of the metrics that the operator scales on.
     pub readings: Vec<MetricReading>,
     pub proposals: Vec<Proposal>,
-    /// Each unknown metric that the operator reads, with the cause.
-    unknown: Vec<(String, String)>,
+    pub unknown: Vec<Blindness>,
     /// Each known one that lacks some pods, with which and why.
-    partial: Vec<(String, String)>,
+    pub partial: Vec<(String, String)>,
+}
+
+/// An unknown metric that the operator reads.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Blindness {
+    pub name: String,
+    pub cause: String,
+    fix: String,
+}
+
+fn way_to_see(policy: &Policy, metric: &Metric, is_stall: bool) -> String {
+    let switch = policy.profile.metrics.as_ref().map(|metrics| format!("; if metrics are off, {}", metrics.enable));
+    match (is_stall, metric.scrape()) {
+        (true, _) => {
+            "the pods look saturated, and the count grows blind; for more, use gatescale override --min".into()
+        }
+        (_, Some(_)) => {
+            format!("gatescale probe {} shows what the pods answer{}", policy.name, switch.unwrap_or_default())
+        }
+        _ => "mend its source, or remove it from the policy".into(),
+    }
 }
 
 pub fn sample(metric: &Metric, snapshot: &Snapshot) -> Reading {
@@ -64,7 +84,8 @@ impl Demand {
                     let count = unknown.stall.and_then(|stall| blind_count(stall, blind_from));
                     let reason = ReasonKind::Blind.named(&name);
                     demand.proposals.extend(count.map(|replicas| Proposal { replicas, reason, is_demand: false }));
-                    demand.unknown.push((name, unknown.cause));
+                    let fix = way_to_see(policy, metric, unknown.stall.is_some());
+                    demand.unknown.push(Blindness { name, cause: unknown.cause, fix });
                 }
             }
             demand.readings.push(reading);
@@ -77,7 +98,7 @@ impl Demand {
     pub fn excuse_scraped(&mut self, policy: &Policy) {
         let is_scraped =
             |name: &str| policy.metrics.iter().any(|metric| metric.name == name && metric.scrape().is_some());
-        self.unknown.retain(|(name, _)| !is_scraped(name));
+        self.unknown.retain(|unknown| !is_scraped(&unknown.name));
     }
 
     /// The largest proposal. Of equals, the first.
@@ -87,8 +108,9 @@ impl Demand {
 
     /// An unknown metric holds scale-down and lets the others scale up. The HPA does the same for its own.
     pub fn holds(&self) -> impl Iterator<Item = Hold> {
-        self.unknown.iter().map(|(name, _)| Hold {
+        self.unknown.iter().map(|Blindness { name, .. }| Hold {
             kind: HoldKind::UnknownMetric,
+            name: name.clone(),
             up: false,
             down: true,
             detail: format!("metric {name} is unknown"),
@@ -96,9 +118,9 @@ impl Demand {
     }
 
     pub fn unknown_metrics(&self) -> impl Iterator<Item = Finding> {
-        self.unknown.iter().map(|(name, cause)| {
+        self.unknown.iter().map(|Blindness { name, cause, fix }| {
             let message = format!("metric {name} is unknown, so nothing scales down: {cause}");
-            Code::MetricUnavailable.finding(message, "mend its source, or remove it from the policy")
+            Code::MetricUnavailable.finding(message, fix)
         })
     }
 

@@ -44,7 +44,13 @@ pub fn add(
                 // We scale within a second, which is before any guardrail could trip.
                 if since.is_none() && *direction != Direction::ScaleDown {
                     let detail = format!("guardrail {name} is {threshold}, and trips if that lasts {for_seconds} s");
-                    wanted.warnings.push(Hold { kind: HoldKind::Guardrail, up: true, down: false, detail });
+                    wanted.warnings.push(Hold {
+                        kind: HoldKind::Guardrail,
+                        name: name.clone(),
+                        up: true,
+                        down: false,
+                        detail,
+                    });
                 }
             }
         }
@@ -74,7 +80,13 @@ pub fn add(
         };
         let up = *direction != Direction::ScaleDown && (level.is_some() || is_pending);
         let down = *direction != Direction::ScaleUp;
-        wanted.holds.extend((up || down).then_some(Hold { kind: HoldKind::Guardrail, up, down, detail }));
+        wanted.holds.extend((up || down).then_some(Hold {
+            kind: HoldKind::Guardrail,
+            name: name.clone(),
+            up,
+            down,
+            detail,
+        }));
     }
     findings
 }

@@ -95,6 +95,7 @@ impl Contributors {
             self.ceilings.extend(schedule.ceiling.map(|ceiling| Bound::new(ceiling, reason.clone(), detail())));
             self.holds.extend(schedule.holds_scale_down.then(|| Hold {
                 kind: HoldKind::Schedule,
+                name: schedule.name.clone(),
                 up: false,
                 down: true,
                 detail: detail(),

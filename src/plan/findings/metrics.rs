@@ -23,6 +23,20 @@ pub fn of_policy(policy: &Policy) -> impl Iterator<Item = Finding> {
     })
 }
 
+/// `ports` are those that the pod's containers declare. A chart declares the port of its metrics when they are on.
+pub fn switched_off(policy: &Policy, ports: &[u64]) -> Option<Finding> {
+    let known = policy.profile.metrics.as_ref().filter(|_| !policy.profile.injected && !ports.is_empty())?;
+    let metric =
+        policy.metrics.iter().find(|metric| metric.scrape().is_some_and(|scrape| scrape.port == known.port))?;
+    (!ports.contains(&known.port.into())).then(|| {
+        let message = format!(
+            "metric {} is scraped from port {}, which no container declares, so metrics seem to be off",
+            metric.name, known.port
+        );
+        Code::MetricsOff.finding(message, &known.enable).at(Object::Policy, format!("spec.metrics[{}]", metric.name))
+    })
+}
+
 pub fn memory_target(owner: &str, resource: &str) -> Option<Finding> {
     (resource == "memory").then(|| {
         Code::MemoryTarget.finding(

@@ -204,7 +204,7 @@ fn stored_selector(selector: &LabelSelector) -> LabelSelector {
 }
 
 /// The names of the metrics that the HPA could not read at its last attempt.
-fn missing_metrics(hpa: &Autoscaler) -> Vec<String> {
+pub fn missing_metrics(hpa: &Autoscaler) -> Vec<String> {
     let Some(names) = Reasons::of(hpa).map(|reasons| reasons.metrics) else { return Vec::new() };
     let current = &hpa.status.current_metrics;
     if current.len() != names.len() {

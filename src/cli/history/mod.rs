@@ -1,15 +1,21 @@
+//! `history`: the trail of records and notes.
+
+mod entry;
+mod sheet;
+mod story;
+
 use clap::ValueEnum;
 use jiff::Timestamp;
 use kube::api::ListParams;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
+use self::entry::{Change, Entry, Note, kind};
 use super::connection::{self, Connection};
 use super::{Outcome, duration, output};
 use crate::api::POLICY_LABEL;
 use crate::api::kind::Kind;
-use crate::api::note::NoteSpec;
-use crate::api::record::{Reason, RecordSpec};
+use crate::api::record::RecordSpec;
 use crate::operator::cluster::Reply;
 use crate::policy::schedule::instant;
 
@@ -46,18 +52,6 @@ enum Format {
     Yaml,
     Csv,
 }
-
-/// A record's or a note's spec, with where it is kept.
-#[derive(Serialize)]
-struct Entry<Spec> {
-    namespace: String,
-    record: String,
-    #[serde(flatten)]
-    spec: Spec,
-}
-
-type Change = Entry<RecordSpec>;
-type Note = Entry<NoteSpec>;
 
 fn since(text: &str) -> Result<Timestamp, String> {
     let ago = duration(text).map(|ago| Timestamp::now().checked_sub(ago).unwrap_or(Timestamp::MIN));
@@ -96,13 +90,13 @@ pub async fn run(args: Args, flags: &connection::Flags) -> Outcome {
             output::warn("No changes found.");
             String::new()
         }
-        (Format::Table, _) => table(&changes, &notes, name.is_none() || args.all_namespaces),
+        (Format::Table, _) => story::table(&changes, &notes, name.is_none() || args.all_namespaces, Timestamp::now()),
         (Format::Json, false) => output::json(&changes)?,
         (Format::Json, true) => output::json(&notes)?,
         (Format::Yaml, false) => output::yaml(&[&changes])?,
         (Format::Yaml, true) => output::yaml(&[&notes])?,
-        (Format::Csv, false) => csv(CHANGE_COLUMNS, changes.iter().map(change_cells))?,
-        (Format::Csv, true) => csv(NOTE_COLUMNS, notes.iter().map(note_cells))?,
+        (Format::Csv, false) => sheet::of_changes(&changes)?,
+        (Format::Csv, true) => sheet::of_notes(&notes)?,
     })
 }
 
@@ -131,87 +125,4 @@ async fn fetch<Spec: DeserializeOwned>(
         ListParams::default().labels(&policy.map_or(POLICY_LABEL.into(), |name| format!("{POLICY_LABEL}={name}")));
     connection.cluster.objects(kind, namespace).for_each(filter, add).await?;
     Ok(entries)
-}
-
-fn kind(reason: &Reason) -> String {
-    format!("{:?}", reason.kind)
-}
-
-fn table(changes: &[Change], notes: &[Note], names_policy: bool) -> String {
-    let header = ["POLICY", "TIME", "FROM", "TO", "CAUSE", "CHANGED-BY", "REVISION", "DETAIL"];
-    let or_dash = |text: &Option<String>| text.clone().unwrap_or("-".into());
-    let changes = changes.iter().map(|Entry { namespace, spec, .. }| {
-        let [policy, from, to] =
-            [format!("{namespace}/{}", spec.policy.name), spec.from.to_string(), spec.to.to_string()];
-        let [by, revision] = [&spec.policy.changed_by, &spec.policy.revision].map(or_dash);
-        (spec.time, [policy, spec.time.to_string(), from, to, kind(&spec.cause), by, revision, spec.message.clone()])
-    });
-    let notes = notes.iter().map(|Entry { namespace, spec, .. }| {
-        let [policy, from, to] = [format!("{namespace}/{}", spec.policy.name), "-".into(), "-".into()];
-        let [by, revision] = [&None, &spec.policy.revision].map(or_dash);
-        (
-            spec.time,
-            [policy, spec.time.to_string(), from, to, format!("{:?}", spec.kind), by, revision, spec.message.clone()],
-        )
-    });
-    // Within a second, a note is more often the cause of a change than its effect.
-    let mut rows: Vec<_> = notes.chain(changes).collect();
-    rows.sort_by_key(|(time, _)| *time);
-    let skipped = usize::from(!names_policy);
-    let rows = rows.into_iter().map(|(_, cells)| cells.into_iter().skip(skipped).collect());
-    output::table(header.get(skipped..).unwrap_or_default(), rows)
-}
-
-const CHANGE_COLUMNS: &str = "time,namespace,policy,from,to,cause,causeName,limitedBy,limitedByName,evidence,generation,changedBy,revision,message";
-
-fn change_cells(Entry { namespace, spec, .. }: &Change) -> Vec<String> {
-    vec![
-        spec.time.to_string(),
-        namespace.clone(),
-        spec.policy.name.clone(),
-        spec.from.to_string(),
-        spec.to.to_string(),
-        kind(&spec.cause),
-        spec.cause.name.clone().unwrap_or_default(),
-        spec.limited_by.as_ref().map(kind).unwrap_or_default(),
-        spec.limited_by.as_ref().and_then(|limit| limit.name.clone()).unwrap_or_default(),
-        format!("{:?}", spec.evidence),
-        spec.policy.generation.to_string(),
-        spec.policy.changed_by.clone().unwrap_or_default(),
-        spec.policy.revision.clone().unwrap_or_default(),
-        spec.message.clone(),
-    ]
-}
-
-const NOTE_COLUMNS: &str = "time,namespace,policy,type,name,phase,value,seconds,replicas,generation,message";
-
-fn note_cells(Entry { namespace, spec, .. }: &Note) -> Vec<String> {
-    vec![
-        spec.time.to_string(),
-        namespace.clone(),
-        spec.policy.name.clone(),
-        format!("{:?}", spec.kind),
-        spec.name.clone().unwrap_or_default(),
-        format!("{:?}", spec.phase),
-        spec.value.clone().unwrap_or_default(),
-        spec.seconds.map(|seconds| seconds.to_string()).unwrap_or_default(),
-        spec.replicas.to_string(),
-        spec.policy.generation.to_string(),
-        spec.message.clone(),
-    ]
-}
-
-fn csv(columns: &str, rows: impl Iterator<Item = Vec<String>>) -> Outcome<String> {
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record(columns.split(','))?;
-    for cells in rows {
-        writer.write_record(cells.iter().map(|cell| as_text(cell)))?;
-    }
-    Ok(String::from_utf8(writer.into_inner()?)?)
-}
-
-/// A spreadsheet runs a cell that starts like a formula.
-fn as_text(cell: &str) -> String {
-    let cell = output::printable(cell);
-    if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell }
 }

@@ -1,0 +1,38 @@
+//! The part of the trail that tells of no change of the count.
+
+use super::observe::Seen;
+use super::pass::Pass;
+use crate::api::live::Live;
+use crate::audit::ongoing::Scene;
+use crate::audit::spells;
+use crate::plan::Plan;
+use crate::policy::intervention::SETTER_ANNOTATION;
+
+/// Notes what has begun, changed or ended, and gives the state in one word.
+pub async fn take(pass: &mut Pass<'_>, seen: &Seen, plan: Option<&Plan>) -> Option<&'static str> {
+    let (now, meta, state, nothing) = (pass.now(), &seen.view.object.meta, &mut *pass.state, Live::default());
+    let (stored, target) = (&mut pass.status.stored, seen.view.target.as_deref());
+    let person = seen.view.person().and_then(Result::ok).map(|person| {
+        let setter = meta.annotation(SETTER_ANNOTATION).and_then(|annotation| person.setter(annotation));
+        (person, setter)
+    });
+    let scene = plan.zip(target).map(|(plan, target)| Scene {
+        plan,
+        target,
+        hpa: seen.view.own_hpa(),
+        live: pass.usage.as_ref().and_then(|usage| usage.live.as_deref()).unwrap_or(&nothing),
+        shadow: state.target.shadow.as_deref(),
+        person,
+        spells: &stored.spells,
+        now,
+    });
+    let ongoing = scene.as_ref().map(Scene::ongoing).unwrap_or_default();
+    let word = scene.map(|scene| scene.state(&ongoing));
+    let replicas = target.map_or(0, |target| target.replicas);
+    let notes =
+        stored.version.as_ref().map(|version| spells::advance(&mut stored.spells, ongoing, version, replicas, now));
+    state.outbox.extend(state.notebook.take(meta, notes.unwrap_or_default(), &mut pass.status));
+    let next_try = state.notebook.flush(pass.context, meta, &mut pass.status.stored.notes).await;
+    pass.wake_by(next_try);
+    word
+}

@@ -1,0 +1,126 @@
+//! The count that a policy which only observes would have. It follows the same load, spread over its own count.
+
+use jiff::Timestamp;
+use rust_decimal::Decimal;
+
+use super::contributors::demand::Demand;
+use super::{Memory, Past, Snapshot, Timers, decide};
+use crate::api::autoscaler::{Autoscaler, HpaMetric};
+use crate::api::metric::NamedSource;
+use crate::api::record::{Reason, ReasonKind};
+use crate::api::workload::{Workload, WorkloadStatus};
+use crate::load::{Basis, Reading, Readings, Sample};
+use crate::policy::Policy;
+use crate::policy::amount::quantity;
+use crate::policy::metric::{Metric, Source, Target};
+use crate::policy::probe::{Probe, SignalId};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Shadow {
+    pub replicas: u32,
+    /// Why it last moved, and what cut that short.
+    pub cause: Option<(Reason, Option<Reason>)>,
+    pub demand: Demand,
+    pub next_wake: Option<Timestamp>,
+    /// The count that the load met when it began to surge.
+    before_surge: Option<u32>,
+    memory: Option<Memory>,
+    timers: Timers,
+}
+
+impl Shadow {
+    pub fn at(replicas: u32) -> Self {
+        Self { replicas, ..Self::default() }
+    }
+
+    pub fn advance(&mut self, policy: &Policy, seen: &Snapshot, now: Timestamp) {
+        let replicas = self.replicas.max(1);
+        let readings = self.readings(policy, seen, replicas);
+        let status = WorkloadStatus { replicas, ready_replicas: replicas };
+        let snapshot = Snapshot {
+            target: &Workload { replicas, status, ..seen.target.clone() },
+            pods: &[],
+            readings: &readings,
+            timers: self.timers.clone(),
+            past: self.memory.as_ref().map_or(Past::Unknown, Past::Known),
+            ..seen.clone()
+        };
+        let decision = decide(&read_by_operator(policy), &snapshot, None, true, now);
+        let (envelope, floor) = (&decision.envelope, &decision.envelope.floor);
+        let fall = envelope.last_fall.clone().filter(|_| floor.replicas < replicas);
+        if floor.replicas != self.replicas {
+            self.cause = Some(
+                fall.map_or((floor.reason.clone(), floor.limited_by.clone()), |fall| (fall.cause, fall.limited_by)),
+            );
+        }
+        let is_moving = (floor.replicas != replicas).then_some(now);
+        self.next_wake = decision.contributors.next_wake().into_iter().chain(envelope.next_step).chain(is_moving).min();
+        (self.replicas, self.demand, self.memory, self.timers) =
+            (floor.replicas, decision.demand, Some(decision.memory), decision.timers);
+    }
+
+    /// Why it stands where it does, for people.
+    pub fn reason(&self) -> String {
+        let Some((cause, limit)) = &self.cause else { return "it starts from the running count".into() };
+        let reading = self.demand.readings.iter().find(|reading| *cause == ReasonKind::Metric.named(&reading.name));
+        let value = reading.and_then(|m| Some(format!(" {} per replica, target {}", m.value.as_ref()?, m.target)));
+        let limit = limit.as_ref().map(|limit| format!(", limited by {limit}"));
+        format!("{cause}{}{}", value.unwrap_or_default(), limit.unwrap_or_default())
+    }
+
+    fn readings(&mut self, policy: &Policy, seen: &Snapshot, replicas: u32) -> Readings {
+        let (mut readings, mut is_surging) = (seen.readings.clone(), false);
+        for metric in &policy.metrics {
+            let id = SignalId::Metric(metric.name.clone());
+            match readings.entry(id).or_insert_with(|| from_autoscaler(metric, seen)) {
+                Ok(Sample { basis: Basis::Scraped(estimate), .. }) => {
+                    estimate.ready = replicas;
+                    if let Some(surge) = &mut estimate.surge {
+                        (is_surging, surge.ready_before) = (true, self.before_surge.unwrap_or(replicas));
+                    }
+                }
+                // Its own pods might not have stalled.
+                Err(unknown) => unknown.stall = None,
+                Ok(_) => {}
+            }
+        }
+        self.before_surge = is_surging.then(|| self.before_surge.unwrap_or(replicas));
+        readings
+    }
+}
+
+/// No HPA runs for a shadow, so the operator's own rules, which are the HPA's, stand in for it.
+fn read_by_operator(policy: &Policy) -> Policy {
+    let mut twin = Policy { observes_only: false, scale_to_zero: None, ..policy.clone() };
+    if !policy.metrics.iter().any(Metric::is_read_by_operator) {
+        twin.behavior.own_up = policy.behavior.up.clone();
+    }
+    for metric in twin.metrics.iter_mut().filter(|metric| !metric.is_read_by_operator()) {
+        metric.source = Source::Own(Probe::External(NamedSource { metric: metric.name.clone(), selector: None }));
+        if let Target::Utilization(percent) = metric.target {
+            metric.target = Target::PerReplica(percent.into());
+        }
+    }
+    twin
+}
+
+/// The total of a metric of pods, as the HPA that runs beside the policy last read it.
+fn from_autoscaler(metric: &Metric, seen: &Snapshot) -> Reading {
+    let total = |hpa: &Autoscaler| -> Option<Decimal> {
+        let is_same = |current: &&HpaMetric| match &metric.source {
+            Source::Resource(name) => {
+                current.resource.iter().chain(&current.container_resource).any(|s| s.name() == name)
+            }
+            Source::Pods(named) => current.pods.iter().any(|source| source.name() == named.metric),
+            _ => false,
+        };
+        let level = &hpa.status.current_metrics.iter().find(is_same)?.source()?.level;
+        let each = match metric.target {
+            Target::Utilization(_) => level.average_utilization?.into(),
+            Target::PerReplica(_) => quantity(level.average_value.as_ref()?)?,
+        };
+        Some(each.saturating_mul(hpa.counted(&seen.target.status).ready_replicas.into()))
+    };
+    let found = seen.autoscalers.iter().find_map(|hpa| total(hpa));
+    found.map(Sample::whole).ok_or_else(|| "a shadow run takes it from the running HPA, which does not read it".into())
+}
