@@ -3,9 +3,15 @@ TEST_THREADS ?= 6
 # `make install` writes to $(PREFIX)/bin.
 PREFIX ?= $(or $(CARGO_INSTALL_ROOT),$(CARGO_HOME),$(HOME)/.cargo)
 INSTALL_FLAGS ?=
+# For `make image`. Only the command line sets them, so that a stray variable pushes nothing.
+BINARY :=
+PUSH :=
+IMAGE_DIR := $(or $(CARGO_TARGET_DIR),target)/image
 SCRIPTS := .ci/run e2e/fetch-debian e2e/fetch-tools e2e/install-check e2e/node-cluster config/kubectl_complete-gatescale
+SCRIPTS += release/image release/manifests release/tool
 
 .PHONY: help test test-alerts test-charts test-gateways test-traffic test-long bench lint crds demo install install-check
+.PHONY: image test-image
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -22,6 +28,9 @@ test-charts: ## Test the gateways' stock charts and CRDs (needs ../shared/charts
 test-gateways: ## Scale and drain real HAProxy and nginx (unpacks Debian's packages)
 	cargo test --locked --test e2e -- --ignored --test-threads=$(TEST_THREADS) ::debian_
 
+test-image: ## Build the image, push it on loopback, and run the operator from it (needs bubblewrap)
+	cargo test --locked --test e2e -- --ignored image::
+
 NODE_TEST := cargo test --locked --test e2e --config 'target."cfg(unix)".runner="e2e/node-cluster"' -- --ignored --nocapture
 test-traffic: ## Stop real Traefik pods under load and take them to zero, and count lost requests (needs root)
 	$(NODE_TEST) traffic::a_policy
@@ -36,11 +45,12 @@ bench: ## Measure a release build; BENCH=name picks some
 	GATESCALE_BIN="$(abspath $(or $(CARGO_TARGET_DIR),target))/release/gatescale" \
 	  cargo test --locked --test e2e -- --ignored --nocapture --test-threads=1 bench::$(BENCH)
 
-lint: ## Check formatting, and run clippy, shellcheck and luacheck
+lint: ## Check formatting, and run clippy, shellcheck, luacheck and actionlint
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	shellcheck $(SCRIPTS)
 	luacheck --std lua51 --read-globals obj -- config/argocd/health.lua
+	"$$(release/tool actionlint)" .github/workflows/*.yml
 
 crds: ## Generate crds/ from the Rust types
 	cargo build --locked -q
@@ -54,6 +64,11 @@ install: ## Install gatescale, also as a kubectl plugin with completion
 	cargo install --locked --path . --root "$(PREFIX)" $(INSTALL_FLAGS)
 	ln -sf gatescale "$(PREFIX)/bin/kubectl-gatescale"
 	install -m 755 config/kubectl_complete-gatescale "$(PREFIX)/bin/"
+
+image: ## Build the image, with no daemon; PUSH=reference pushes it, and BINARY=path skips the build
+	$(if $(BINARY),,cargo build --locked --release)
+	release/image "$(or $(BINARY),$(or $(CARGO_TARGET_DIR),target)/release/gatescale)" "$(IMAGE_DIR)"
+	$(if $(PUSH),"$$(release/tool crane)" push "$(IMAGE_DIR)" "$(PUSH)")
 
 install-check: ## Install from the packaged crate and from Git, and test both
 	e2e/install-check

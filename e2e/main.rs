@@ -22,6 +22,7 @@ mod harness;
 mod health;
 mod history;
 mod holding;
+mod image;
 mod import;
 mod install;
 mod invalid;
