@@ -12,18 +12,8 @@ use crate::harness::{crate_root, tools};
 use crate::offline::run_in;
 use crate::support::{text, yaml};
 
-const SAVED: [&str; 10] = [
-    "wrk",
-    "ab",
-    "oha",
-    "oha-json",
-    "oha-csv",
-    "k6-terminal",
-    "locust-terminal",
-    "locust-stats",
-    "locust-history",
-    "jmeter",
-];
+const SAVED: [&str; 9] =
+    ["wrk", "ab", "oha", "oha-json", "oha-csv", "k6-terminal", "locust-terminal", "locust-stats", "locust-history"];
 
 #[track_caller]
 fn assert_finds_the_limit(folder: &Path, results: &str) {
@@ -147,25 +137,4 @@ fn long_locust() {
         )
     });
     ["locust-stats", "locust-history"].iter().for_each(|name| assert_finds_the_limit(&bench.folder, name));
-}
-
-#[test]
-#[ignore = "needs jmeter on the PATH"]
-fn jmeter() {
-    let bench = Bench::start();
-    let port = bench.url.rsplit(':').next().unwrap().trim_end_matches('/');
-    bench.step("jmeter", |workers| {
-        let plan = include_str!("plan.jmx").replace("WORKERS", &workers.to_string()).replace("PORT", port);
-        let log = bench.sandbox.path(&format!("{workers}.jtl"));
-        let mut jmeter = Command::new("jmeter");
-        jmeter.args(["-n", "-Jjmeterengine.nongui.port=0", "-Jjmeter.save.saveservice.print_field_names=true", "-t"]);
-        jmeter
-            .arg(bench.sandbox.write("plan.jmx", &plan))
-            .arg("-l")
-            .arg(&log)
-            .arg("-j")
-            .arg(bench.sandbox.path("jmeter.log"));
-        outcome(&bench.sandbox.run(&jmeter, "")).unwrap();
-        std::fs::read_to_string(log).unwrap()
-    });
 }

@@ -40,7 +40,8 @@ fn the_gateway_may_be_a_daemon_set_and_is_never_its_control_plane() {
     let daemons = document(0).replace("Deployment", "DaemonSet");
     assert_finds(&format!("{daemons}---\n{}", document(1)), &[], 0, &[]);
     assert_finds(&daemons.replace("Seconds: 45", "Seconds: 20"), &[], 0, &["GraceTooShort"]);
-    assert_finds(&format!("{daemons}---\n{}", document(2)), &[], 1, &["PdbBlocksEviction"]);
+    // A drain evicts no pod of a DaemonSet, so a budget over those alone blocks nothing.
+    assert_finds(&format!("{daemons}---\n{}", document(2)), &[], 0, &[]);
 
     let kong = "kong\n          env: [{name: KONG_ROLE, value: control_plane}]";
     for (image, role) in [

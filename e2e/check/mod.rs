@@ -156,7 +156,7 @@ fn an_invalid_policy_is_named_at_its_field_even_in_a_list() {
     assert!(check(&misspelt, &[]).1.contains("spec.sprea: unknown field; did you mean spread?"));
     let list = json!({"kind": "List", "items": [yaml::<Value>(document(0)), yaml::<Value>(&misspelt)]});
     let list = format!("---\n---\n# empty\n---\n{list:#}");
-    assert_finds(&list, &["--fail-on", "never"], 2, &["InvalidSpec \"sprea\""]);
+    assert_finds(&list, &["--fail-on", "never"], 2, &["InvalidSpec \"sprea\"", "SingleReplica"]);
 
     let line = list.lines().position(|line| line.contains("sprea\"")).unwrap() + 1;
     let errors = run_among(&[("in.yaml", list.as_bytes())], &["render", "-f", "in.yaml"]).2;

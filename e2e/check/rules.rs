@@ -194,3 +194,12 @@ fn published_limits_fit_the_gateway() {
         document(0).replacen("matchLabels: {app: web}", "matchExpressions: [{key: app, operator: Exists}]", 1);
     assert!(render(&by_rule, 1).contains(r#"workloadSelector: {labels: {"app":"web"}}"#));
 }
+
+#[test]
+fn metrics_that_are_off() {
+    let scraping = "capacity: {perReplica: {requestsPerSecond: 9}}\nmetrics: [{name: rps, scrape: {}, dimension: requestsPerSecond}, \
+                    {name: cpu, resource: {name: cpu}, utilization: 60}]";
+    let manifests =
+        under_policy(scraping).replacen(IMAGE, &format!("{IMAGE}\n          ports: [{{containerPort: %}}]"), 1);
+    tells(&manifests, "9080", "9091", &["MetricsOff"]);
+}

@@ -85,6 +85,7 @@ fn what_cannot_carry_over_is_named() {
 #[test]
 fn a_problem_names_the_field_of_the_input() {
     let mut hidden = hpa_with("");
+    hidden["apiVersion"] = json!("autoscaling/v1");
     hidden["metadata"]["annotations"] = json!({"autoscaling.alpha.kubernetes.io/metrics": "[{"});
     let cases = [
         (scaler_with("min: 9", QPS), "min: 9 is above"),

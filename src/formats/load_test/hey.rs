@@ -11,9 +11,9 @@ const MOST_KEPT: u32 = 1_000_000;
 
 pub const SUMMARY: Summary = Summary {
     tool: "hey",
-    // ghz has the same headings, with other units.
+    // oha and ghz have the same headings.
     is_its_own: |line| {
-        line == "Details (average, fastest, slowest):"
+        line.starts_with("resp wait:")
             || (line.contains("% in ")
                 && line.ends_with(" secs")
                 && !line.split('%').next().is_some_and(|rank| rank.contains('.')))

@@ -170,8 +170,10 @@ pub fn rank(name: &str) -> Option<Decimal> {
     }
 }
 
+type Cells = Vec<Option<Decimal>>;
+
 /// Each column that names a percentile. For a table of few rows.
-pub fn ranked_columns(table: &Table) -> Result<Vec<(Decimal, Vec<Option<Decimal>>)>, String> {
+pub fn ranked_columns(table: &Table) -> Result<Vec<(Decimal, Cells)>, String> {
     let ranked = table.names.iter().enumerate().filter_map(|(column, name)| Some((rank(name)?, column)));
     ranked.take(20).map(|(rank, column)| Ok((rank, table.numbers(column)?))).collect()
 }

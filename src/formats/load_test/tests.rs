@@ -55,7 +55,7 @@ fn hey_counts_refusals_and_lost_requests_as_errors() {
     assert_eq!(read(&HEY.repeat(2), 95), "50/20/10/0.5 50/20/10/0.5");
     assert_eq!(read(HEY, 99), "50/300/10/0.5");
     let dead = "Summary:\n Slowest:\t0.0000 secs\n Average:\t NaN secs\n Requests/sec:\t9\n\
-        Details (average, fastest, slowest):\nError distribution:\n [4]\tEOF";
+        Details (average, fastest, slowest):\nresp wait: NaN secs\nError distribution:\n [4]\tEOF";
     assert_eq!(read(dead, 95), "9/-/100/-");
     assert!(read(HEY.split("Status").next().unwrap(), 95).contains("cut short"));
 }
