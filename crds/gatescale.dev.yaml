@@ -1365,7 +1365,7 @@ spec:
                   change.
                 type: string
               state:
-                description: "In one word: Healthy, Idle, Overridden, Held, Blind, Capped, Shedding, Observing or NotReady."
+                description: "In one word: Healthy, Idle, Overridden, Held, Blind, Capped, Shedding, Down, Observing or NotReady."
                 type: string
               stored:
                 description: What the operator must remember across a restart. Not for scripts.

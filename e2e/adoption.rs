@@ -21,7 +21,8 @@ fn observe_changes_nothing_and_shows_what_enforce_then_does() {
                     capacity: {perReplica: {requestsPerSecond: 100}}\nloadShedding: {}";
 
     s.set_policy(&format!("{sections}\nmode: Observe"));
-    assert!(s.wait_finding("HpaConflict").contains("adoptExisting"));
+    s.wait_until("the way to adopt", || s.status()["findings"].to_string().contains("adoptExisting"));
+    assert_eq!(s.finding("HpaConflict"), None);
     s.set_policy(&format!("{sections}\nmode: Observe\n{ADOPT}"));
     s.drive_to(3);
 
@@ -38,7 +39,10 @@ fn observe_changes_nothing_and_shows_what_enforce_then_does() {
     assert_eq!((&s.status()["minReplicas"], &s.status()["maxReplicas"]), (&json!(4), &json!(9)));
     for write in s.operator_writes() {
         let is_status = write.resource == "gatewayscalingpolicies" && write.subresource == "status";
-        assert!(is_status || ["events", "scalingrecords"].contains(&write.resource.as_str()), "{write:?}");
+        assert!(
+            is_status || ["events", "scalingrecords", "scalingnotes"].contains(&write.resource.as_str()),
+            "{write:?}"
+        );
     }
 
     s.set_policy(&format!("{sections}\n{ADOPT}"));

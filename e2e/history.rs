@@ -103,3 +103,21 @@ fn it_works_as_a_kubectl_plugin() {
     assert_eq!(run_among(&[], &["__complete", "history", "--si"]).1, "--since\n");
     assert!(run_among(&[], &["completion", "bash"]).1.contains("--since"));
 }
+
+#[test]
+fn an_edit_names_its_limit_and_a_scale_by_hand_is_not_the_editors() {
+    let quota = |limit: u32| format!("quotas: [{{name: db, limit: {limit}, perReplica: 20}}]");
+    let (s, _operator) = Scenario::managed("edits", 3, &quota(400));
+    s.set_policy(&quota(240));
+    s.wait_story("edge", &["quotas[db].limit 400 -> 240"]);
+
+    s.remove_metric("queue");
+    s.wait_story("edge", &["the HPA cannot read metric backlog"]);
+    s.kubectl(&["scale", "deployment/web", "--replicas=5"]);
+    let story = s.wait_story("edge", &["External"]);
+    let row = story.lines().find(|row| row.contains("External")).unwrap();
+    assert!(!row.contains("kubectl-client-side-apply"), "{story}");
+    let records: Vec<serde_json::Value> =
+        serde_json::from_slice(&s.gatescale(&["history", "edge", "-o", "json"]).stdout).unwrap();
+    assert!(records.len() == 1 && records[0]["to"] == 5, "{records:?}");
+}

@@ -18,7 +18,9 @@ fn an_override_beats_all_but_quotas_survives_a_sync_and_can_be_cleared() {
     );
     let (s, _operator) = Scenario::managed("override", 3, &sections);
 
-    set(&s, &["--replicas=12", "--for=1h", "--reason=launch"]);
+    let capped = s.gatescale(&["override", "edge", "--replicas=12", "--for=1h", "--reason=launch"]);
+    let said = text(&capped.stderr);
+    assert!(capped.status.code() == Some(1) && said.contains("cannot reach 12") && said.contains("quota db"), "{said}");
     assert_eq!(s.wait_trail(8), ["3->8 Override/launch Quota/db"]);
     let sync = ["apply", "--server-side", "--force-conflicts", "--field-manager=kustomize-controller", "-f", "-"];
     assert!(s.run(&tools::kubectl(), &sync, &policy(&sections)).status.success());
@@ -31,6 +33,10 @@ fn an_override_beats_all_but_quotas_survives_a_sync_and_can_be_cleared() {
 
     set(&s, &["--clear"]);
     assert_eq!(s.wait_trail(3)[2], "1->3 Schedule/sale");
+    let user = s.kubectl(&["auth", "whoami", "-o=jsonpath={.status.userInfo.username}"]);
+    let story = s.wait_story("edge", &[&format!("set by {user}: launch"), "override database flooded was cleared"]);
+    let filtered = text(&s.gatescale(&["history", "edge", "--cause=Override"]).stdout);
+    assert!(filtered.lines().skip(1).filter(|row| row.contains(&user)).count() == 2, "{story}{filtered}");
 }
 
 #[test]
@@ -39,10 +45,22 @@ fn an_override_expires_by_itself_and_a_broken_one_is_ignored() {
     set(&s, &["--min=5", "--for=6s", "--reason=drill"]);
     s.wait_trail(5);
     s.wait_trail(2);
+    let story = s.wait_story("edge", &["override drill expired", "override drill ended"]);
+    assert!(!story.contains("lowered"), "{story}");
 
     s.patch(Kind::Policy, "edge", json!({"metadata": {"annotations": {"gatescale.dev/override": "12"}}}));
     s.wait_finding("InvalidOverride");
     s.wait_bounds(1, 20);
     let refused = s.gatescale(&["override", "edge", "--min=5", "--max=2", "--for=1h", "--reason=typo"]);
     assert!(refused.status.code() == Some(2) && text(&refused.stderr).contains("is above its maximum"));
+}
+
+#[test]
+fn an_override_is_not_called_cleared_when_its_policy_stops() {
+    let (s, _operator) = Scenario::managed("override-stops", 2, "{}");
+    set(&s, &["--min=3", "--for=1h", "--reason=drill"]);
+    s.wait_story("edge", &["at least 3 replicas"]);
+    s.delete(Kind::Deployment, "web");
+    let story = s.wait_story("edge", &["Override drill is no longer followed"]);
+    assert!(!story.contains("cleared"), "{story}");
 }

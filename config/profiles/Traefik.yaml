@@ -19,7 +19,7 @@ drainLimit:
 adminListeners: [traefik, metrics]
 omitReplicas: "deployment.replicas: null"
 metrics:
-  enable: pass --metrics.prometheus=true and --metrics.prometheus.entryPoint=metrics, as the chart does
+  enable: set metrics.prometheus.entryPoint=metrics in the chart, which passes --metrics.prometheus=true
   port: 9100
   path: /metrics
   # Request series appear when the first request ends. Our own connection makes this one.

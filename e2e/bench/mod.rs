@@ -4,6 +4,7 @@ mod adapter;
 mod contention;
 mod failover;
 mod fidelity;
+mod fleet;
 mod history;
 mod holding;
 mod outage;

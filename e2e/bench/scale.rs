@@ -24,6 +24,13 @@ fn gateway(number: usize) -> Value {
     yaml(&manifest.replace("instance: apisix", &format!("instance: g{number}")))
 }
 
+pub fn add_gateways(s: &Scenario, numbers: std::ops::Range<usize>) {
+    create_all(s, Kind::Deployment, numbers.clone().map(gateway));
+    let policy =
+        |n| yaml(&named_policy(&format!("g{n}"), &format!("targetRef: {{kind: Deployment, name: g{n}}}\n{SECTIONS}")));
+    create_all(s, Kind::Policy, numbers.map(policy));
+}
+
 pub fn start(s: &Scenario) -> Process {
     let operator = s.launch(Launch { args: &["run", "--leader-elect", "--listen=127.0.0.1:0"], ..Launch::default() });
     s.wait_until("a full cache", || operator.log().contains("watching"));
@@ -90,11 +97,7 @@ fn many_policies() {
     let mut made = 0;
     for (round, size) in (0..).zip(sizes.split(',').map(|size| size.parse::<usize>().unwrap())) {
         operator.terminate();
-        create_all(&s, Kind::Deployment, (made..size).map(gateway));
-        let policy = |n| {
-            yaml(&named_policy(&format!("g{n}"), &format!("targetRef: {{kind: Deployment, name: g{n}}}\n{SECTIONS}")))
-        };
-        create_all(&s, Kind::Policy, (made..size).map(policy));
+        add_gateways(&s, made..size);
         let began = Instant::now();
         operator = start(&s);
         wait_for_rest(&operator);

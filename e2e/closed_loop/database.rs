@@ -64,5 +64,6 @@ fn a_policy_with_a_quota_never_runs_postgres_out_of_connections() {
 
     assert_eq!(postgres.refusals(), 0);
     assert!(postgres.most_connections() > 8 * POOL, "no terminating pod held its pool beside the surge of 2");
-    s.wait_answer("QuotaReached", "quota db");
+    s.wait_diagnosis("edge", "Capped", &["QuotaReached", "raise quota db"]);
+    s.wait_story("edge", &["limited by quota db", "but the ceiling is 6"]);
 }

@@ -3,6 +3,8 @@
 mod database;
 mod gateways;
 mod overload;
+mod readings;
+mod shadow;
 mod shedding;
 mod steps;
 

@@ -33,7 +33,7 @@ fn free_capped_and_held(metrics: &str, ceiling: u32) -> [(&'static str, String);
 }
 
 fn reaches_the_need_within_its_limits(name: &str, fault: Fault) {
-    let (fleets, _operator, _s) = calm(name, free_capped_and_held(&scraping(RATE), 5));
+    let (fleets, _operator, s) = calm(name, free_capped_and_held(&scraping(RATE), 5));
     for fleet in &fleets {
         fleet.inject_above(1.5 * TARGET, fault);
         fleet.offer(SURGE);
@@ -48,6 +48,18 @@ fn reaches_the_need_within_its_limits(name: &str, fault: Fault) {
     assert!((enough(SURGE, TARGET)..=NEED * 3 / 2).contains(&web.ordered()), "{:?}", web.counts());
     assert_eq!(capped.counts().into_iter().max(), Some(5));
     assert_eq!(held.counts(), [2]);
+
+    s.wait_story("edge", &["metric load"]);
+    s.wait_story("held", &["guardrail slow", "its value is 900"]);
+    s.wait_story("capped", &["quota db"]);
+    let says = |policy, words: &[&str]| {
+        s.wait_until(&format!("{words:?} of {policy}"), || {
+            let answers = s.explained(&[policy])["answers"].to_string();
+            words.iter().all(|word| answers.contains(word))
+        });
+    };
+    says("held", &["guardrail slow", "gatescale override"]);
+    says("capped", &["QuotaReached", "raise quota db"]);
 }
 
 #[test]
@@ -80,6 +92,8 @@ fn blind_growth_is_recorded_and_stops_at_twice_the_count_a_quota_or_a_guardrail(
     s.wait_finding("MetricUnavailable");
     let trail: Vec<_> = s.records().iter().map(summary).collect();
     assert!(trail.len() >= 2 && trail.iter().all(|record| record.contains(" Blind")), "{trail:?}");
+    s.wait_diagnosis("edge", "Blind", &["MetricMissing", "in 2 s"]);
+    s.wait_story("edge", &["metric load is unknown"]);
 }
 
 fn says_nothing_about_load(name: &str, fault: Fault, cause: &str) {
@@ -95,6 +109,11 @@ fn says_nothing_about_load(name: &str, fault: Fault, cause: &str) {
     // A refused scrape cannot be counted.
     witness.wait_scrapes(18);
     assert_eq!(web.counts(), [2]);
+    s.wait_diagnosis("edge", "Blind", &["MetricMissing", cause]);
+    s.wait_story("edge", &["metric load is unknown", cause]);
+
+    web.inject_above(f64::INFINITY, fault);
+    s.wait_story("edge", &["metric load is no longer unknown, after"]);
 }
 
 #[test]
@@ -127,5 +146,7 @@ fn one_pod_that_reports_nonsense_changes_nothing() {
         assert!(s.wait_finding("PodsSilent").contains("1 of 4"));
         fleets[1].wait_scrapes(8);
         assert_eq!(fleets.each_ref().map(Fleet::counts), [[4], [4]], "with {value}");
+        s.wait_diagnosis("edge", "Healthy", &["PodsSilent", "1 of 4"]);
+        s.wait_story("edge", &["is partly a guess", "1 of 4"]);
     }
 }

@@ -127,7 +127,7 @@ fn shedding_brings_the_latency_back_and_the_limits_return_in_steps() {
     let Scene { s, database, web, .. } = &scene;
     let worst = database.latency();
     scene.wait("the limits to tighten", || scene.limits().contains("amount: 8,"));
-    s.wait_answer("Shedding", "guardrail db has cut the published limits to 20%");
+    s.wait_diagnosis("edge", "Shedding", &["guardrail db has cut the published limits to 20%"]);
     scene.wait("the latency to come back", || database.latency() <= THRESHOLD_MILLISECONDS);
     println!("latency: {worst} ms when the guardrail tripped, {} ms after the cut", database.latency());
 

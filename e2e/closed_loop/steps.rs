@@ -23,6 +23,11 @@ fn rises_to_the_need(name: &str, series: &str, from: f64, to: f64) {
 
     let most = web.counts().into_iter().max().unwrap();
     assert!(f64::from(most) < to.ceil() * 1.15, "{most} replicas for a need of {}", to.ceil());
+    s.wait_diagnosis("edge", "Healthy", &["metric load"]);
+    s.wait_story("edge", &["metric load", "target 500"]);
+    // The pods' own reading, and not that of the last change times the new count.
+    let wanted = s.explanation()["metrics"][0]["proposal"].as_f64().unwrap();
+    assert!((wanted / to - 1.0).abs() < 0.3, "{wanted} are wanted for a need of {to}");
 }
 
 #[test]

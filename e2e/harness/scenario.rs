@@ -240,12 +240,17 @@ impl Scenario {
         operator
     }
 
-    /// The status and the text of an endpoint of an operator that was given `--listen`.
-    pub fn endpoint(&self, operator: &Process, path: &str) -> (u16, String) {
+    /// That of an operator that was given `--listen`.
+    pub fn address_of(&self, operator: &Process) -> String {
         let listening: Value = self.wait("the operator to listen", || {
             serde_json::from_str(operator.log().lines().find(|line| line.contains("\"listening\""))?).ok()
         });
-        let url = format!("http://{}{path}", listening["address"].as_str().expect("an address"));
+        listening["address"].as_str().expect("an address").into()
+    }
+
+    /// The status and the text of one of its endpoints.
+    pub fn endpoint(&self, operator: &Process, path: &str) -> (u16, String) {
+        let url = format!("http://{}{path}", self.address_of(operator));
         self.cluster.api().runtime.block_on(async {
             let client = Client::builder(TokioExecutor::new()).build_http::<Body>();
             let (head, body) = client.get(url.parse().expect("a URL")).await.expect("an answer").into_parts();

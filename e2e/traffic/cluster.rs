@@ -38,6 +38,10 @@ impl NodeCluster {
         outcome(&self.sandbox.run(kubectl.args(args).env("KUBECONFIG", &self.kubeconfig), input)).unwrap()
     }
 
+    pub fn gatescale(&self, args: &[&str]) -> Result<String, String> {
+        outcome(&self.sandbox.run(Command::new(tools::gatescale()).args(args).env("KUBECONFIG", &self.kubeconfig), ""))
+    }
+
     /// Installs the CRDs and the shipped RBAC, and runs the operator as a local process with those rights.
     pub fn start_operator(&self) -> Process {
         self.kubectl(&["apply", "-f", &crate_root().join("crds").to_string_lossy()], "");

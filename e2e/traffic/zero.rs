@@ -8,6 +8,7 @@ use super::cluster::NodeCluster;
 use crate::harness::operator::NAMESPACE;
 use crate::harness::process::Sandbox;
 use crate::harness::traefik::Backend;
+use crate::harness::wait::wait_ok;
 use crate::harness::{Kind, crate_root};
 use crate::holding::cycles::{Doors, SECTIONS, SECURE_PORT, routes};
 use crate::install::with_holders;
@@ -46,4 +47,13 @@ fn no_request_fails_on_the_way_to_zero_and_back() {
 
     println!("{tally:?}\n{}", cluster.kubectl(&["get", "scalingrecords", "-o", "wide"], ""));
     assert_eq!(tally.failures, [""; 0]);
+
+    // Only real pods can be reached through the API server.
+    cluster.gatescale(&["override", "edge", "--min=1", "--for=1h", "--reason=look"]).unwrap();
+    wait_ok("a probe of the pod", || cluster.gatescale(&["probe", "edge"]));
+    wait_ok("the readings of the leader and of the pod", || {
+        let seen: Value = serde_json::from_str(&cluster.gatescale(&["explain", "edge", "-o=json"])?).unwrap();
+        let is_live = seen["metrics"][0]["source"] == "operator" && seen["pods"][0]["value"].is_string();
+        is_live.then_some(()).ok_or(seen.to_string())
+    });
 }

@@ -11,7 +11,6 @@ use super::behavior::BehaviorSpec;
 use super::meta::Meta;
 use super::metric::DescribedObject;
 use super::target::TargetKind;
-use super::workload::WorkloadStatus;
 use super::{Amount, Problem, decode};
 
 pub const SCALED_OBJECT: &str = "ScaledObject";
@@ -188,18 +187,6 @@ impl Autoscaler {
 
     pub fn reason(&self, condition: &str) -> &str {
         self.condition(condition).map_or("", |condition| &condition.reason)
-    }
-
-    /// The pods that its readings are over. `now` is the target's status, which may have moved on since.
-    pub fn counted(&self, now: &WorkloadStatus) -> WorkloadStatus {
-        let then = self.status.current_replicas;
-        match now.replicas == then || then == 0 {
-            true => now.clone(),
-            false => WorkloadStatus {
-                replicas: then,
-                ready_replicas: if now.replicas > then { now.ready_replicas.min(then) } else { then },
-            },
-        }
     }
 
     /// The stabilization window for a direction, with the controller's defaults.

@@ -26,7 +26,7 @@ pub struct PolicyStatus {
     pub deployment: Option<String>,
     /// The target's replica count.
     pub replicas: Option<u32>,
-    /// In one word: Healthy, Idle, Overridden, Held, Blind, Capped, Shedding, Observing or NotReady.
+    /// In one word: Healthy, Idle, Overridden, Held, Blind, Capped, Shedding, Down, Observing or NotReady.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<String>,
     /// With mode Observe: the count that Enforce would have.

@@ -20,7 +20,10 @@ pub fn describe_edit(before: &str, after: &str) -> Option<String> {
     let mut moved = Vec::from_iter(paths.into_iter().filter(|path| before.get(*path) != after.get(*path)));
     // Limits first, since they are what someone on call looks for.
     moved.sort_by_key(|path| !["bounds", "quotas", "capacity"].iter().any(|section| path.starts_with(section)));
-    let change = |path: &&String| format!("{path} {} -> {}", shown(before.get(*path)), shown(after.get(*path)));
+    let change = |path: &&String| match [&before, &after].map(|fields| shown(fields.get(*path))) {
+        [from, to] if from == to => format!("{path} changed"),
+        [from, to] => format!("{path} {from} -> {to}"),
+    };
     let more = moved.len().checked_sub(MOST_SHOWN + 1).map(|more| format!("and {} more", more + 1));
     (!moved.is_empty()).then(|| Vec::from_iter(moved.iter().take(MOST_SHOWN).map(change).chain(more)).join("; "))
 }
@@ -55,5 +58,7 @@ mod tests {
         let expected = "quotas[db].limit 400 -> 240; quotas[new].limit unset -> 9; behavior.a 1 -> unset";
         assert_eq!(describe_edit(before, after).unwrap(), expected);
         assert_eq!(describe_edit(before, before), None);
+        let [before, after] = [1, 2].map(|end| format!(r#"{{"query": "{end:>99}"}}"#));
+        assert_eq!(describe_edit(&before, &after).unwrap(), "query changed");
     }
 }

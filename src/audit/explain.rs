@@ -156,7 +156,13 @@ fn about_pods(troubles: &Troubles, target: &Workload) -> Vec<Answer> {
     });
     let unready = troubles.unready.first().map(|pod| {
         let message = format!("{} are running but not Ready", of(troubles.unready.len()));
-        answer("PodsNotReady", message, format!("kubectl describe pod {pod} shows the failing probe"))
+        answer(
+            "PodsNotReady",
+            message,
+            format!(
+                "kubectl describe pod {pod} shows the failing probe; if load fails it, use gatescale override --min"
+            ),
+        )
     });
     refused.chain(pending).chain(unready).collect()
 }
@@ -306,7 +312,10 @@ fn wants_above_floor(reasons: &Reasons) -> bool {
 /// Where the operator reads the metrics, the floor is the decision.
 fn about_floor(reasons: &Reasons, status: &PolicyStatus) -> Option<Answer> {
     let (floor, ceiling) = (status.floor.as_deref().unwrap_or_default(), status.ceiling.as_deref().unwrap_or_default());
-    let wish = format!("{} wants more", reasons.floor);
+    let wish = match reasons.floor.kind {
+        ReasonKind::Blind => "the pods stall, which calls for more".into(),
+        _ => format!("{} wants more", reasons.floor),
+    };
     Some(match &reasons.floor_limited_by {
         _ if !status.holds.is_empty() && !wants_above_floor(reasons) => return None,
         _ if reasons.floor_is_easing => {

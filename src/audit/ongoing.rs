@@ -14,7 +14,7 @@ use crate::plan::{Plan, Shadow};
 use crate::policy::intervention::Override;
 
 /// The state of a `Blind` spell in which some pods still answer.
-const PARTLY: &str = "partly";
+pub const PARTLY: &str = "partly";
 /// That of one in which it is the HPA that cannot read.
 const OF_HPA: &str = "hpa";
 
@@ -94,12 +94,18 @@ impl Scene<'_> {
         self.overridden().into_iter().chain(holds).chain(cuts).chain(blind).chain(self.at_ceiling()).collect()
     }
 
+    /// Whether the absence of such a spell from `ongoing` shows that it is over.
+    pub fn follows(&self, kind: NoteKind) -> bool {
+        if self.shadow.is_some() { kind == NoteKind::Blind } else { self.plan.in_force }
+    }
+
     /// The most pressing first.
     pub fn state(&self, ongoing: &[Ongoing]) -> &'static str {
         let is = |kind| ongoing.iter().any(|each| each.kind == kind && each.state != PARTLY);
         let states = [
             (self.shadow.is_some(), "Observing"),
             (!self.plan.in_force, "NotReady"),
+            (self.target.status.ready_replicas == 0 && self.plan.envelope.floor.replicas > 0, "Down"),
             (is(NoteKind::Shedding), "Shedding"),
             (is(NoteKind::Blind), "Blind"),
             (self.plan.envelope.holds_up, "Held"),
@@ -135,8 +141,9 @@ impl Scene<'_> {
     fn overridden(&self) -> Option<Ongoing> {
         let (person, by) = self.person.as_ref().filter(|(person, _)| person.until > self.now)?;
         let sides = [("at least", person.min_replicas), ("at most", person.max_replicas)];
-        let sides = Vec::from_iter(sides.into_iter().filter_map(|(side, count)| Some(format!("{side} {}", count?))))
-            .join(" and ");
+        let sides = Vec::from_iter(sides.into_iter().filter_map(|(side, count)| Some(format!("{side} {}", count?))));
+        let pin = person.min_replicas.filter(|_| person.min_replicas == person.max_replicas);
+        let sides = pin.map_or(sides.join(" and "), |count| count.to_string());
         let setter = by.as_ref().map(|by| format!(", set by {by}")).unwrap_or_default();
         let message = format!("override to {sides} replicas until {}{setter}: {}", person.until, person.reason);
         let state = format!("{} {sides}", person.until);

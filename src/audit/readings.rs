@@ -8,6 +8,7 @@ use crate::api::record::MetricReading;
 use crate::api::workload::WorkloadStatus;
 use crate::plan::envelope::Reasons;
 use crate::plan::envelope::pace::proposal;
+use crate::plan::objects::autoscaler::counted;
 use crate::policy::amount::{display, quantity};
 
 /// One reading for each of the HPA's metrics. `pods` is the target's status when they were read.
@@ -32,7 +33,7 @@ pub fn readings(hpa: &Autoscaler, pods: &WorkloadStatus) -> Vec<MetricReading> {
 
 /// The same for someone who looks later, when the target may have other pods than those that were read.
 pub fn last_readings(hpa: &Autoscaler, now: &WorkloadStatus) -> Vec<MetricReading> {
-    let mut readings = readings(hpa, &hpa.counted(now));
+    let mut readings = readings(hpa, &counted(hpa, now));
     // Pods may have turned Ready since. Unless something held it back, it asked for no more than it got.
     if hpa.reason("ScalingLimited") == "DesiredWithinRange" && hpa.reason("AbleToScale") != "ScaleUpStabilized" {
         readings

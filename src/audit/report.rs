@@ -244,7 +244,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    pub fn of(policy: &Policy, plan: &Plan, snapshot: &Snapshot, now: Timestamp) -> Self {
+    pub fn of(policy: &Policy, plan: &Plan, snapshot: &Snapshot, read_at: Timestamp) -> Self {
         let pods = count(snapshot.pods, |pod| !pod.finished).into();
         let inline = policy.quotas.iter().filter(|quota| matches!(quota.supply, Supply::Own(_)));
         let guardrails = policy.guardrails.iter().filter_map(|rail| {
@@ -259,7 +259,7 @@ impl Usage {
             quotas: inline
                 .map(|quota| (quota.name.clone(), quota.per_replica.saturating_mul(pods), quota.available()))
                 .collect(),
-            live: has_news.then(|| Box::new(Live { time: now, ready, metrics, guardrails: guardrails.collect() })),
+            live: has_news.then(|| Box::new(Live { time: read_at, ready, metrics, guardrails: guardrails.collect() })),
         }
     }
 }

@@ -2,22 +2,26 @@
 
 use jiff::Timestamp;
 
-use super::ongoing::Ongoing;
+use super::ongoing::{Ongoing, PARTLY};
 use crate::api::note::{NoteKind, NoteSpec, Phase, Spell};
 use crate::api::record::PolicyVersion;
 use crate::policy::time::{seconds_between, whole_seconds};
 
-fn ending(spell: &Spell, seconds: u32, now: Timestamp) -> String {
+fn ending(spell: &Spell, is_followed: bool, seconds: u32, now: Timestamp) -> String {
     let name = spell.name.as_deref().unwrap_or_default();
     let until = spell.state.split(' ').next().and_then(|until| until.parse::<Timestamp>().ok());
     let what = match spell.kind {
+        NoteKind::Shadow | NoteKind::Edit => "the shadow run ended".into(),
+        kind if !is_followed => {
+            format!("{kind:?} {name}").trim_end().to_owned() + " is no longer followed: the policy is not in force"
+        }
         NoteKind::Shedding => format!("guardrail {name} no longer cuts the published limits"),
         NoteKind::Hold => format!("{name} no longer holds the count"),
+        NoteKind::Blind if spell.state == PARTLY => format!("metric {name} is no longer a guess"),
         NoteKind::Blind => format!("metric {name} is no longer unknown"),
         NoteKind::Ceiling => "the ceiling no longer limits the count".into(),
         NoteKind::Override if until.is_some_and(|until| until <= now) => format!("override {name} expired"),
         NoteKind::Override => format!("override {name} was cleared or replaced"),
-        NoteKind::Shadow | NoteKind::Edit => "the shadow run ended".into(),
     };
     format!("{what}, after {seconds} s")
 }
@@ -33,6 +37,7 @@ pub fn edit(message: String, policy: &PolicyVersion, replicas: u32, now: Timesta
 pub fn advance(
     spells: &mut Vec<Spell>,
     ongoing: Vec<Ongoing>,
+    follows: impl Fn(NoteKind) -> bool,
     policy: &PolicyVersion,
     replicas: u32,
     now: Timestamp,
@@ -53,7 +58,10 @@ pub fn advance(
     let goes_on = |spell: &Spell| ongoing.iter().any(|now| (now.kind, &now.name) == (spell.kind, &spell.name));
     let ended = spells.extract_if(.., |spell| !goes_on(spell)).map(|spell| {
         let seconds = seconds_between(spell.since, time);
-        NoteSpec { seconds: Some(seconds), ..note(&spell, Phase::Ended, ending(&spell, seconds, now)) }
+        NoteSpec {
+            seconds: Some(seconds),
+            ..note(&spell, Phase::Ended, ending(&spell, follows(spell.kind), seconds, now))
+        }
     });
     let mut notes: Vec<NoteSpec> = ended.collect();
     for Ongoing { kind, name, state, value, by, message } in ongoing {

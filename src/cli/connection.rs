@@ -7,7 +7,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 
 use super::{Failure, Outcome};
 use crate::operator::cluster::{Cluster, RequestError};
-use crate::signals::visit::Visitor;
+use crate::signals::visit::{PATIENCE, Visitor};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -27,7 +27,7 @@ pub struct Flags {
 pub struct Connection {
     pub cluster: Cluster,
     pub namespace: String,
-    server: String,
+    server: http::Uri,
 }
 
 /// An object's name. It goes into URLs and selectors as it is.
@@ -48,15 +48,15 @@ impl Flags {
             (None, None) => Config::infer().await.map_err(|error| format!("no cluster is configured: {error}"))?,
         };
         let namespace = self.namespace.last().unwrap_or(&config.default_namespace).clone();
-        Ok(Connection { server: config.cluster_url.to_string(), cluster: Cluster::connect(config)?, namespace })
+        Ok(Connection { server: config.cluster_url.clone(), cluster: Cluster::connect(config)?, namespace })
     }
 }
 
 impl Connection {
     pub fn visitor(&self) -> Visitor {
-        let is_local =
-            ["127.0.0.1:", "localhost:", "[::1]:"].iter().any(|host| self.server.contains(&format!("://{host}")));
-        Visitor { cluster: self.cluster.client(), is_local }
+        let host = self.server.host().unwrap_or_default().trim_matches(['[', ']']);
+        let is_local = host == "localhost" || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback());
+        Visitor { cluster: self.cluster.client(), is_local, patience: PATIENCE }
     }
 
     pub fn within(&self, namespace: &str) -> Self {

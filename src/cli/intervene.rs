@@ -91,7 +91,7 @@ pub async fn run(args: Args, flags: &connection::Flags) -> Outcome {
         Ok(None) => printed,
         Ok(Some(ceiling)) => {
             output::warn(&format!(
-                "error: it cannot reach {asked} replicas, since no override lifts the ceiling of {ceiling}"
+                "error: it cannot reach {asked} replicas now, since no override lifts the ceiling of {ceiling}"
             ));
             output::warn(&format!("It stays set, and goes as far as it may. For more, raise {}.", ceiling.reason));
             Ok(ExitCode::FAILURE)

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
 use kube::api::ListParams;
@@ -71,13 +72,14 @@ pub async fn run(args: Args, flags: &connection::Flags) -> Outcome {
                 )
             };
             let policy = given.or(own).map_or_else(by_image, Ok)?;
-            let (scrapes, visitor) = (scrapes(&policy)?, connection.visitor());
+            let (scrapes, mut visitor) = (scrapes(&policy)?, connection.visitor());
             let mut pods = Vec::from_iter(pods.iter().filter(|pod| pod.is_active() && pod.ip.is_some()));
             pods.sort_by_key(|pod| !pod.ready);
             pods.first().ok_or(format!("{target} has no running pod"))?;
             for (pod, (name, scrape)) in
                 pods.into_iter().take(args.pods.into()).flat_map(|pod| scrapes.iter().map(move |each| (pod, each)))
             {
+                visitor.patience = Duration::from_secs(scrape.timeout_seconds.into());
                 let page = visitor.page(&target.meta.namespace, pod, scrape.port, &scrape.path).await;
                 add(format!("Pod {}, {name}, at :{}{}", pod.name, scrape.port, scrape.path), scrape, page);
             }

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use rust_decimal::Decimal;
 
 use super::contributors::demand::Demand;
+use super::objects::autoscaler::{counted, scales};
 use super::{Memory, Past, Snapshot, Timers, decide};
 use crate::api::autoscaler::{Autoscaler, HpaMetric};
 use crate::api::metric::NamedSource;
@@ -119,8 +120,8 @@ fn from_autoscaler(metric: &Metric, seen: &Snapshot) -> Reading {
             Target::Utilization(_) => level.average_utilization?.into(),
             Target::PerReplica(_) => quantity(level.average_value.as_ref()?)?,
         };
-        Some(each.saturating_mul(hpa.counted(&seen.target.status).ready_replicas.into()))
+        Some(each.saturating_mul(counted(hpa, &seen.target.status).ready_replicas.into()))
     };
-    let found = seen.autoscalers.iter().find_map(|hpa| total(hpa));
+    let found = seen.autoscalers.iter().filter(|hpa| scales(hpa, seen.target)).find_map(|hpa| total(hpa));
     found.map(Sample::whole).ok_or_else(|| "a shadow run takes it from the running HPA, which does not read it".into())
 }

@@ -132,6 +132,12 @@ impl Feed {
         self.tasks.try_join_next().is_some()
     }
 
+    /// That of its oldest reading.
+    pub fn age(&self) -> Duration {
+        let posted = self.board.readings.lock().unwrap_or_else(PoisonError::into_inner);
+        posted.values().map(|(time, _)| time.elapsed()).max().unwrap_or_default()
+    }
+
     /// None while first readings are awaited: to plan without them would flick a hold on and off at each restart.
     pub fn readings(&self) -> Option<Readings> {
         let posted = self.board.readings.lock().unwrap_or_else(PoisonError::into_inner);

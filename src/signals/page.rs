@@ -117,7 +117,7 @@ fn value(scrape: &Scrape, found: &mut impl Iterator<Item = Found>) -> Result<Val
     match series.sum {
         Some(sum) => Ok(Value::Sum { sum, events: count.sum }),
         None if is_idle => Ok(Value::Idle),
-        None => Err(format!("its page has no such series of {}", scrape.series).into()),
+        None => Err(format!("its page has no matching series {}", scrape.series).into()),
     }
 }
 
@@ -140,7 +140,7 @@ mod tests {
     fn a_fresh_traefik_is_idle_and_another_page_is_unknown() {
         for dimension in ["requestsPerSecond", "inflightRequests", "connections"] {
             assert_eq!(read("Traefik", dimension, "", FRESH), Ok(Value::Idle), "{dimension}");
-            assert!(read("Traefik", dimension, "", "go_goroutines 8\n").unwrap_err().contains("no such series"));
+            assert!(read("Traefik", dimension, "", "go_goroutines 8\n").unwrap_err().contains("no matching series"));
         }
     }
 

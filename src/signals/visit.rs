@@ -11,12 +11,14 @@ use super::http::{Limits, client, exchange, read_body, root_cause};
 use super::page::MEBIBYTES;
 use crate::api::pod::Pod;
 
-const PATIENCE: Duration = Duration::from_secs(3);
+/// Someone waits for the answer.
+pub const PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Visitor {
     pub cluster: kube::Client,
     /// The API server runs on this machine. It refuses to relay to loopback, which is then ours too.
     pub is_local: bool,
+    pub patience: Duration,
 }
 
 fn text(status: StatusCode, body: &[u8]) -> Result<String, String> {
@@ -31,23 +33,22 @@ fn text(status: StatusCode, body: &[u8]) -> Result<String, String> {
     }
 }
 
-pub async fn directly(url: &str) -> Result<String, String> {
+pub async fn directly(url: &str, time: Duration) -> Result<String, String> {
     let request = Request::get(url).header("accept", "text/plain;version=0.0.4").body(Default::default());
     let (request, mut body) = (request.map_err(|error| error.to_string())?, Vec::new());
     let keep = |_, bytes: &[u8]| body.write_all(bytes).map_err(|error| error.to_string());
-    let status =
-        exchange(&client(HttpConnector::new()), request, Limits { time: PATIENCE, mebibytes: MEBIBYTES }, keep).await?;
+    let status = exchange(&client(HttpConnector::new()), request, Limits { time, mebibytes: MEBIBYTES }, keep).await?;
     text(status, &body)
 }
 
 impl Visitor {
     pub async fn page(&self, namespace: &str, pod: &Pod, port: u16, path: &str) -> Result<String, String> {
-        if let Some(ip) = pod.ip.filter(|ip| ip.is_loopback() && self.is_local) {
-            return directly(&format!("http://{}{path}", SocketAddr::new(ip, port))).await;
-        }
         // The request carries the user's own rights, and a policy's author wrote the path.
         if path.split('?').next().is_some_and(|path| path.contains("..") || path.contains('%')) {
             return Err("a path with .. or % is not sent through the API server".into());
+        }
+        if let Some(ip) = pod.ip.filter(|ip| ip.is_loopback() && self.is_local) {
+            return directly(&format!("http://{}{path}", SocketAddr::new(ip, port)), self.patience).await;
         }
         let url = format!("/api/v1/namespaces/{namespace}/pods/{}:{port}/proxy{path}", pod.name);
         let request = Request::get(url).body(Vec::new().into()).map_err(|error| error.to_string())?;
@@ -57,6 +58,7 @@ impl Visitor {
             read_body(answer, MEBIBYTES, |bytes| body.write_all(bytes).map_err(|error| error.to_string())).await?;
             text(head.status, &body)
         };
-        tokio::time::timeout(PATIENCE, read).await.map_err(|_| format!("no full answer in {} s", PATIENCE.as_secs()))?
+        let too_late = |_| format!("no full answer in {} s", self.patience.as_secs());
+        tokio::time::timeout(self.patience, read).await.map_err(too_late)?
     }
 }

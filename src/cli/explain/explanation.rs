@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::gather::Gathered;
 use super::live::{Look, Operator, PodReading};
 use crate::api::live::Live;
+use crate::api::policy_object::PolicyObject;
 use crate::api::record::{MetricReading, Reason, ReasonKind};
 use crate::api::workload::Workload;
 use crate::audit::explain::{Answer, Situation, answer, answers};
@@ -69,6 +70,11 @@ pub struct NextChange {
     pub what: String,
 }
 
+/// As the operator's readings name a policy.
+pub fn key(object: &PolicyObject) -> String {
+    format!("{}/{}", object.meta.namespace, object.meta.name)
+}
+
 pub fn explain(
     gathered: &Gathered,
     in_force: Option<&Policy>,
@@ -91,7 +97,7 @@ pub fn explain(
     let floor =
         from_readings.zip(status.min_replicas).map(|(reasons, count)| Bound::plain(count, reasons.floor.clone()));
     wanted.floors.extend(floor);
-    let key = format!("{}/{}", object.meta.namespace, object.meta.name);
+    let key = key(object);
     let metrics = metrics(gathered, in_force, operator.reading_of(&key), &look.sums);
     let situation = Situation { generation: object.meta.generation, status, policy: in_force, target, hpa, troubles };
     let answers = with_doubts(answers(&situation, now), operator, &metrics, target);

@@ -1,4 +1,4 @@
-//! A line for each gateway, the worst first. It is made of three requests, however many there are.
+//! A line for each gateway, the worst first. It takes a few requests, however many there are.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
@@ -10,7 +10,7 @@ use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 use serde::Serialize;
 
-use super::explanation::{Explanation, Metric, explain};
+use super::explanation::{Explanation, Metric, explain, key};
 use super::gather::{self, Gathered, in_force};
 use super::live::{self, Look, Operator};
 use crate::api::autoscaler::Autoscaler;
@@ -24,10 +24,10 @@ use crate::cli::{Outcome, output};
 use crate::policy::Policy;
 use crate::policy::amount::parse;
 
-/// Without the operator's readings, the pods of so many gateways are asked.
+/// So many gateways get a closer look: those that lack Ready pods or, without the operator's readings, are scraped.
 const MOST_LOOKED_AT: usize = 25;
 /// The worst first. Any other state comes after these.
-const TROUBLES: [&str; 6] = ["NotReady", "Shedding", "Blind", "Capped", "Held", "Overridden"];
+const TROUBLES: [&str; 7] = ["Down", "NotReady", "Shedding", "Blind", "Capped", "Held", "Overridden"];
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -69,11 +69,15 @@ pub async fn lines(connection: &Connection, flags: &live::Flags) -> Outcome<Vec<
         .map(|hpa| ((hpa.meta.namespace.clone(), hpa.spec.scale_target_ref.key()), hpa))
         .collect();
 
-    let mut looks_left = if matches!(operator, Operator::Reads(_)) { 0 } else { MOST_LOOKED_AT };
+    let mut looks_left = MOST_LOOKED_AT;
     let lines = policies.iter().map(PolicyObject::read).map(|object| {
         let policy = in_force(&object, None);
-        let looks =
-            looks_left > 0 && policy.iter().flat_map(|policy| &policy.metrics).any(|metric| metric.scrape().is_some());
+        let asks_pods = !matches!(operator, Operator::Reads(_))
+            && policy.iter().flat_map(|policy| &policy.metrics).any(|metric| metric.scrape().is_some());
+        let ready = operator.reading_of(&key(&object)).map(|live| live.ready);
+        let lacks_pods = ready.is_some_and(|ready| Some(ready) < object.status.replicas)
+            || object.status.state.as_deref() == Some("Down");
+        let looks = looks_left > 0 && (asks_pods || lacks_pods);
         looks_left -= usize::from(looks);
         let (operator, by_target) = (&operator, &by_target);
         async move {
@@ -81,7 +85,7 @@ pub async fn lines(connection: &Connection, flags: &live::Flags) -> Outcome<Vec<
             let whole = if looks { gather::around(&there, object.clone()).await.ok() } else { None };
             let gathered = whole.unwrap_or_else(|| outline(object, by_target, operator));
             let policy = if looks { in_force(&gathered.object, gathered.target.as_ref()) } else { policy };
-            let look = match policy.as_ref().filter(|_| looks) {
+            let look = match policy.as_ref().filter(|_| looks && asks_pods) {
                 Some(policy) => live::look(&there, &gathered, policy, false).await,
                 None => Look::default(),
             };
@@ -93,7 +97,9 @@ pub async fn lines(connection: &Connection, flags: &live::Flags) -> Outcome<Vec<
         output::warn(&format!("warning: some loads are unknown without the operator's readings: {cause}"));
     }
     let rank = |line: &Line| TROUBLES.iter().position(|state| *state == line.state).unwrap_or(TROUBLES.len());
-    lines.sort_by_key(|line| (rank(line), Reverse(line.load.as_ref().map(|load| load.percent))));
+    lines.sort_by_key(|line| {
+        (rank(line), line.ready_replicas >= line.replicas, Reverse(line.load.as_ref().map(|load| load.percent)))
+    });
     Ok(lines)
 }
 
@@ -105,7 +111,7 @@ fn outline(object: PolicyObject, autoscalers: &HashMap<(String, String), Autosca
         None => (meta.namespace.as_str(), Workload::unseen(object.target_kind.clone(), &object.target_name)),
     };
     target.replicas = status.replicas.unwrap_or_default();
-    let live = operator.reading_of(&format!("{}/{}", meta.namespace, meta.name));
+    let live = operator.reading_of(&key(&object));
     target.status =
         WorkloadStatus { replicas: target.replicas, ready_replicas: live.map_or(target.replicas, |live| live.ready) };
     let hpa = autoscalers.get(&(namespace.into(), target.key())).cloned();

@@ -20,7 +20,7 @@ use crate::policy::metric::{Metric, Target};
 use crate::policy::probe::Scrape;
 use crate::policy::time::after;
 use crate::signals::page;
-use crate::signals::visit::{Visitor, directly};
+use crate::signals::visit::{PATIENCE, Visitor, directly};
 
 const OPERATOR_PORT: u16 = 8080;
 /// Twice what a follower waits.
@@ -68,7 +68,7 @@ impl Flags {
     pub async fn ask(&self, connection: &Connection, policy: Option<&str>) -> Operator {
         let path = policy.map_or(LIVE_PATH.into(), |key| format!("{LIVE_PATH}?policy={key}"));
         let page = match &self.operator {
-            Some(address) => directly(&format!("http://{address}{path}")).await,
+            Some(address) => directly(&format!("http://{address}{path}"), PATIENCE).await,
             None => match leader::current(&connection.cluster, &self.operator_namespace).await {
                 Ok(Some((_, Some(renewed)))) if after(renewed, LEASE_PATIENCE_SECONDS) < Timestamp::now() => {
                     return Operator::Down(renewed);

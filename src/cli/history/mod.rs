@@ -10,12 +10,11 @@ use kube::api::ListParams;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use self::entry::{Change, Entry, Note, kind};
+use self::entry::{Change, Entry, Filter, Note};
 use super::connection::{self, Connection};
 use super::{Outcome, duration, output};
 use crate::api::POLICY_LABEL;
 use crate::api::kind::Kind;
-use crate::api::record::RecordSpec;
 use crate::operator::cluster::Reply;
 use crate::policy::schedule::instant;
 
@@ -63,34 +62,39 @@ pub async fn run(args: Args, flags: &connection::Flags) -> Outcome {
     let connection = flags.connect().await?;
     let (namespace, name) = (if args.all_namespaces { "" } else { &connection.namespace }, args.name.as_deref());
     let (mut changes, mut notes) = (Vec::<Change>::new(), Vec::<Note>::new());
-    if args.notes {
-        notes = fetch(&connection, Kind::Note, namespace, name).await.map_err(|error| connection.explain(error))?;
-    } else {
-        changes = fetch(&connection, Kind::Record, namespace, name).await.map_err(|error| connection.explain(error))?;
+    // The rows of a table depend on those that it does not show.
+    let is_table = matches!(args.output, Format::Table);
+    if args.notes || is_table {
+        match fetch(&connection, Kind::Note, namespace, name).await {
+            Ok(fetched) => notes = fetched,
+            Err(error) if args.notes => return Err(connection.explain(error)),
+            Err(error) => output::warn(&format!("warning: ScalingNotes are left out: {error}")),
+        }
     }
-    if matches!(args.output, Format::Table) && !args.notes && args.cause.is_empty() {
-        let fetched = fetch(&connection, Kind::Note, namespace, name).await;
-        notes = fetched
-            .inspect_err(|error| output::warn(&format!("warning: ScalingNotes are left out: {error}")))
-            .unwrap_or_default();
+    if !args.notes || is_table {
+        changes = fetch(&connection, Kind::Record, namespace, name).await.map_err(|error| connection.explain(error))?;
     }
     if let Some(name) = name.filter(|_| changes.is_empty() && notes.is_empty() && !args.all_namespaces)
         && connection.cluster.objects(Kind::Policy, namespace).get(name).await.is_ok_and(|policy| policy.is_none())
     {
         return Err(format!("namespace {namespace} has no GatewayScalingPolicy {name}, and no records of one").into());
     }
-    let is_recent = |time: Timestamp| args.since.is_none_or(|since| time >= since);
-    let has_cause = |spec: &RecordSpec| args.cause.iter().any(|cause| cause.eq_ignore_ascii_case(&kind(&spec.cause)));
-    changes.retain(|Entry { spec, .. }| is_recent(spec.time) && (args.cause.is_empty() || has_cause(spec)));
-    notes.retain(|Entry { spec, .. }| is_recent(spec.time));
     changes.sort_by(|a, b| (a.spec.time, &a.record).cmp(&(b.spec.time, &b.record)));
     notes.sort_by(|a, b| (a.spec.time, &a.record).cmp(&(b.spec.time, &b.record)));
+    let filter = Filter { since: args.since.unwrap_or(Timestamp::MIN), causes: args.cause, notes_only: args.notes };
+    if !is_table {
+        changes.retain(|change| filter.passes_change(change));
+        notes.retain(|note| filter.passes_note(note));
+    }
     output::print(&match (args.output, args.notes) {
-        (Format::Table, _) if changes.is_empty() && notes.is_empty() => {
-            output::warn("No changes found.");
-            String::new()
+        (Format::Table, _) => {
+            let table =
+                story::table(&changes, &notes, &filter, name.is_none() || args.all_namespaces, Timestamp::now());
+            table.unwrap_or_else(|| {
+                output::warn("No changes found.");
+                String::new()
+            })
         }
-        (Format::Table, _) => story::table(&changes, &notes, name.is_none() || args.all_namespaces, Timestamp::now()),
         (Format::Json, false) => output::json(&changes)?,
         (Format::Json, true) => output::json(&notes)?,
         (Format::Yaml, false) => output::yaml(&[&changes])?,

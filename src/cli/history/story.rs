@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
 
-use super::entry::{Change, Entry, Note, kind};
+use super::entry::{Change, Entry, Filter, Note, kind};
 use crate::api::note::NoteKind;
 use crate::api::record::ReasonKind;
 use crate::cli::output;
@@ -28,9 +28,10 @@ struct Comparison {
 }
 
 impl Comparison {
-    fn pass_time(&mut self, until: Timestamp) {
-        let seconds = u64::from(seconds_between(std::mem::replace(&mut self.since, until), until));
-        let Some(shadow) = self.shadow else { return };
+    /// What lies before `start` does not count.
+    fn pass_time(&mut self, start: Timestamp, until: Timestamp) {
+        let seconds = u64::from(seconds_between(std::mem::replace(&mut self.since, until).max(start), until));
+        let Some(shadow) = self.shadow.filter(|_| until >= start) else { return };
         self.seconds += seconds;
         for ((count, sum), peak) in
             [self.running, shadow].into_iter().zip(&mut self.replica_seconds).zip(&mut self.peaks)
@@ -53,21 +54,30 @@ impl Comparison {
     }
 }
 
-pub fn table(changes: &[Change], notes: &[Note], names_policy: bool, now: Timestamp) -> String {
+/// None if it would be empty.
+pub fn table(
+    changes: &[Change],
+    notes: &[Note],
+    filter: &Filter,
+    names_policy: bool,
+    now: Timestamp,
+) -> Option<String> {
     // Within a second, a note is more often the cause of a change than its effect. A ceiling is met after it.
     let of_notes = notes.iter().map(|note| (note.spec.time, Err(note)));
     let mut entries = Vec::from_iter(of_notes.chain(changes.iter().map(|change| (change.spec.time, Ok(change)))));
     entries.sort_by_key(|(time, entry)| {
         (*time, entry.map_or_else(|note| 2 * u8::from(note.spec.kind == NoteKind::Ceiling), |_| 1))
     });
-    let (mut comparisons, mut setters) = (BTreeMap::<String, Comparison>::new(), HashMap::new());
-    let mut rows = Vec::new();
+    let mut comparisons = BTreeMap::<String, Comparison>::new();
+    // The first of each is known from the start, since its note may be written just after its change.
+    let mut setters: HashMap<_, _> = notes.iter().rev().filter_map(setter).collect();
+    let (mut rows, mut has_shadow) = (Vec::new(), false);
     for (time, entry) in entries {
         let (namespace, version) =
             entry.map_or_else(|n| (&n.namespace, &n.spec.policy), |c| (&c.namespace, &c.spec.policy));
         let policy = format!("{namespace}/{}", version.name);
         let comparison = comparisons.entry(policy.clone()).or_default();
-        comparison.pass_time(time);
+        comparison.pass_time(filter.since, time);
         let ([from, to], cause, by, message) = match entry {
             Ok(Entry { spec, .. }) => {
                 comparison.running = spec.to;
@@ -79,12 +89,12 @@ pub fn table(changes: &[Change], notes: &[Note], names_policy: bool, now: Timest
                 };
                 ([Some(spec.from), Some(spec.to)], kind(&spec.cause), by, &spec.message)
             }
-            Err(Entry { spec, .. }) => {
+            Err(note @ Entry { spec, .. }) => {
                 if spec.kind == NoteKind::Shadow {
                     (comparison.running, comparison.shadow) =
                         (spec.replicas, spec.value.as_ref().and_then(|count| count.parse().ok()));
                 }
-                setters.extend(spec.by.clone().map(|by| ((policy.clone(), spec.name.clone()), by)));
+                setters.extend(setter(note));
                 (
                     [None, comparison.shadow.map(|_| comparison.running)],
                     format!("{:?}", spec.kind),
@@ -105,17 +115,25 @@ pub fn table(changes: &[Change], notes: &[Note], names_policy: bool, now: Timest
             version.revision.clone(),
             Some(message.clone()),
         ];
-        rows.push(cells.map(|cell| cell.unwrap_or("-".into())));
+        let passes = entry.map_or_else(|note| filter.passes_note(note), |change| filter.passes_change(change));
+        has_shadow |= passes && comparison.shadow.is_some();
+        rows.extend(passes.then(|| cells.map(|cell| cell.unwrap_or("-".into()))));
     }
-    let has_shadow = notes.iter().any(|note| note.spec.kind == NoteKind::Shadow);
+    rows.first()?;
     let is_shown = |name: &&str| (*name != "POLICY" || names_policy) && (*name != "SHADOW" || has_shadow);
     let rows = rows
         .into_iter()
         .map(|cells| HEADER.iter().zip(cells).filter(|(name, _)| is_shown(name)).map(|(_, cell)| cell).collect());
     let mut page = output::table(&Vec::from_iter(HEADER.into_iter().filter(is_shown)), rows);
     for (policy, mut comparison) in comparisons {
-        comparison.pass_time(now);
+        comparison.pass_time(filter.since, now);
         page.extend((comparison.peaks != [0; 2]).then(|| comparison.summary(&policy)));
     }
-    page
+    Some(page)
+}
+
+/// Who set an override, by its policy and its reason.
+fn setter(Entry { namespace, spec, .. }: &Note) -> Option<((String, Option<String>), String)> {
+    let by = spec.by.clone().filter(|_| spec.kind == NoteKind::Override)?;
+    Some(((format!("{namespace}/{}", spec.policy.name), spec.name.clone()), by))
 }

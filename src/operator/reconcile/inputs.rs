@@ -79,6 +79,10 @@ impl Inputs {
         self.feed.as_deref().map_or(Some(Readings::new()), Feed::readings)
     }
 
+    pub fn age_of_readings(&self) -> std::time::Duration {
+        self.feed.as_deref().map(Feed::age).unwrap_or_default()
+    }
+
     pub fn has_feed(&self) -> bool {
         self.feed.is_some()
     }

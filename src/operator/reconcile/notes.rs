@@ -27,10 +27,15 @@ pub async fn take(pass: &mut Pass<'_>, seen: &Seen, plan: Option<&Plan>) -> Opti
         now,
     });
     let ongoing = scene.as_ref().map(Scene::ongoing).unwrap_or_default();
-    let word = scene.map(|scene| scene.state(&ongoing));
+    let word = scene.as_ref().map(|scene| scene.state(&ongoing));
+    let kinds = stored.spells.iter().map(|spell| spell.kind);
+    let followed = Vec::from_iter(kinds.filter(|kind| scene.as_ref().is_some_and(|scene| scene.follows(*kind))));
+    let follows = |kind| followed.contains(&kind);
     let replicas = target.map_or(0, |target| target.replicas);
-    let notes =
-        stored.version.as_ref().map(|version| spells::advance(&mut stored.spells, ongoing, version, replicas, now));
+    let notes = stored
+        .version
+        .as_ref()
+        .map(|version| spells::advance(&mut stored.spells, ongoing, follows, version, replicas, now));
     state.outbox.extend(state.notebook.take(meta, notes.unwrap_or_default(), &mut pass.status));
     let next_try = state.notebook.flush(pass.context, meta, &mut pass.status.stored.notes).await;
     pass.wake_by(next_try);

@@ -44,7 +44,8 @@ pub fn plan(pass: &mut Pass, seen: &Seen) -> Option<Plan> {
     let shadow_wake = state.shadow.as_ref().and_then(|shadow| shadow.next_wake);
     plan.timers.store(stored);
     let settle_again = state.membership.note(policy, &plan, now);
-    pass.usage = Some(Usage::of(policy, &plan, &snapshot, now));
+    let read_at = now.checked_sub(state.inputs.age_of_readings()).unwrap_or(now);
+    pass.usage = Some(Usage::of(policy, &plan, &snapshot, read_at));
     pass.wake_by(plan.next_wake().into_iter().chain(settle_again).chain(shadow_wake));
     Some(plan)
 }

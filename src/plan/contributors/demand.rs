@@ -37,7 +37,9 @@ fn way_to_see(policy: &Policy, metric: &Metric, is_stall: bool) -> String {
     let switch = policy.profile.metrics.as_ref().map(|metrics| format!("; if metrics are off, {}", metrics.enable));
     match (is_stall, metric.scrape()) {
         (true, _) => {
-            "the pods look saturated, and the count grows blind; for more, use gatescale override --min".into()
+            "the pods look saturated, so the count grows blind unless a hold or a ceiling stops it; for more, use \
+             gatescale override --min"
+                .into()
         }
         (_, Some(_)) => {
             format!("gatescale probe {} shows what the pods answer{}", policy.name, switch.unwrap_or_default())

@@ -12,7 +12,7 @@ use crate::api::behavior::{BehaviorSpec, Select};
 use crate::api::kind::Kind;
 use crate::api::manifest::Body;
 use crate::api::metric::{DescribedObject, NamedSource};
-use crate::api::workload::Workload;
+use crate::api::workload::{Workload, WorkloadStatus};
 use crate::api::{Amount, POLICY_KIND};
 use crate::plan::envelope::{ENVELOPE_ANNOTATION, Envelope, Reasons};
 use crate::plan::{Code, Finding, Object, Plan, Snapshot, Write};
@@ -22,6 +22,16 @@ use crate::policy::metric::{Metric, Source, Target};
 
 pub fn scales(autoscaler: &Autoscaler, target: &Workload) -> bool {
     autoscaler.spec.scale_target_ref.key() == target.key()
+}
+
+/// The pods that an HPA's readings are over. `now` is the target's status, which may have moved on since.
+pub fn counted(autoscaler: &Autoscaler, now: &WorkloadStatus) -> WorkloadStatus {
+    let then = autoscaler.status.current_replicas;
+    if now.replicas == then || then == 0 {
+        return now.clone();
+    }
+    let ready_replicas = if now.replicas > then { now.ready_replicas.min(then) } else { then };
+    WorkloadStatus { replicas: then, ready_replicas }
 }
 
 pub struct Claim<'a> {
