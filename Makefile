@@ -10,7 +10,7 @@ IMAGE_DIR := $(or $(CARGO_TARGET_DIR),target)/image
 SCRIPTS := .ci/run e2e/fetch-debian e2e/fetch-tools e2e/install-check e2e/node-cluster config/kubectl_complete-gatescale
 SCRIPTS += release/image release/manifests release/tool
 
-.PHONY: help test test-alerts test-charts test-gateways test-traffic test-long bench lint crds demo install install-check
+.PHONY: help test test-alerts test-charts test-gateways test-traffic test-long bench lint crds demo tutorial install install-check
 .PHONY: image test-image
 
 help: ## List the targets
@@ -57,8 +57,11 @@ crds: ## Generate crds/ from the Rust types
 	mkdir -p crds
 	cargo run --locked -q -- crds > crds/gatescale.dev.yaml
 
-demo: ## Watch the operator scale a gateway on a real control plane; KEEP=1 leaves it up
+demo: ## Watch the operator scale real Traefik on a real control plane; KEEP=1 leaves it up
 	@KEEP="$(KEEP)" cargo test --locked --test e2e -- --ignored --exact --nocapture --quiet --test-threads=1 demo::demo
+
+tutorial: ## Start the practice cluster of docs/guide/tutorial.md, until Ctrl-C
+	@cargo test --locked --test e2e -- --ignored --exact --nocapture --quiet --test-threads=1 tutorial::practice_cluster
 
 install: ## Install gatescale, also as a kubectl plugin with completion
 	cargo install --locked --path . --root "$(PREFIX)" $(INSTALL_FLAGS)

@@ -1,12 +1,16 @@
-//! `make demo`: a gateway's day in under a minute, on a real control plane.
+//! `make demo`: a gateway's day in about a minute, with real Traefik on a real control plane.
 
-use std::time::{Duration, Instant};
+use std::ops::RangeBounds;
+use std::time::Instant;
 
 use jiff::{Timestamp, ToSpan};
 use serde_json::json;
 
+use crate::harness::fleet::Fleet;
 use crate::harness::process::outcome;
 use crate::harness::{Cluster, ClusterOptions, Kind, Scenario, tools};
+use crate::support::yaml;
+use crate::tutorial::{Desk, traefik_fleet};
 
 const GATEWAY: &str = "\
 apiVersion: apps/v1
@@ -20,12 +24,12 @@ spec:
       labels: {app: gateway}
     spec:
       containers:
-        - name: proxy
-          image: example.com/proxy:1
+        - name: traefik
+          image: traefik:v3.7.1
           resources:
             requests: {cpu: 100m, memory: 64Mi}
           readinessProbe:
-            httpGet: {path: /ready, port: 8080}
+            httpGet: {path: /ping, port: 8080}
 ";
 
 const POLICY: &str = "\
@@ -36,77 +40,82 @@ metadata:
   annotations: {gatescale.dev/revision: 4f2a9c1}
 spec:
   targetRef: {kind: Deployment, name: gateway}
+  profile: Traefik
   capacity:
-    perReplica: {inflightRequests: 300}  # from a load test; the target is 70% of it, 210
+    perReplica: {requestsPerSecond: 20}  # tiny, so that a laptop can exceed it; the target is 70% of it, 14
     startupSeconds: 3
   bounds: {minReplicas: 2, maxReplicas: 20}
   metrics:
-    - {name: inflight, pods: {metric: inflight_requests}, dimension: inflightRequests}
+    - {name: rps, scrape: {}, dimension: requestsPerSecond}  # from each pod's own metrics page
+  fallback: {replicas: 4}  # should the pods stop answering
   quotas:
-    - {name: orders-db, limit: 400, perReplica: 20}  # database connections
+    - {name: orders-db, limit: 240, perReplica: 20}  # database connections
   behavior:  # seconds, where a real gateway would take minutes
     scaleUp: {policies: [{type: Pods, value: 10, periodSeconds: 1}]}
     scaleDown: {stabilizationWindowSeconds: 3, policies: [{type: Percent, value: 50, periodSeconds: 3}]}
 ";
 
-const QUIET_LOAD: u32 = 300;
+const QUIET_LOAD: f64 = 10.0;
+const SURGE: f64 = 140.0;
 
 #[test]
 #[ignore = "a demonstration: run make demo"]
 fn demo() {
-    let started = Instant::now();
     heading(&format!("Starting Kubernetes {} on loopback", tools::kubernetes_version()));
     println!("Real:      etcd, the API server, the scheduler, the controllers (HPA too), kubectl and gatescale.");
-    println!("Simulated: nodes, pods and the metrics API. No container runs, and the load is only a number.");
+    println!(
+        "           Each pod is a Traefik process. HTTP requests go to the Ready ones, and gatescale scrapes them."
+    );
+    println!(
+        "Simulated: the nodes, their kubelets and the load balancer. No container runs, and there is no database."
+    );
     println!("Sped up:   the HPA syncs every 1 s, not every 15 s.");
     let s = Scenario::on(&Cluster::start(ClusterOptions::default()), "demo");
     let operator = s.operator();
-    let mut show = Show { s: &s, started, changes_shown: 0 };
 
-    heading("Applying the Deployment gateway, and this policy");
+    heading("Applying Traefik as the Deployment gateway, and this policy");
     println!("{POLICY}");
-    s.set_total("inflight_requests", QUIET_LOAD);
-    s.apply(GATEWAY);
-    s.wait_ready("gateway", 1);
+    let fleet = traefik_fleet(&s, &yaml(GATEWAY));
+    let mut show = Show { s: &s, fleet: &fleet, started: Instant::now(), changes_shown: 0 };
+    fleet.wait_ready(1..=1);
+    show.load(QUIET_LOAD);
     s.apply(POLICY);
     s.wait_condition("edge", "Ready");
-    show.follow_to(2);
+    show.follow_to(2..=2);
+    fleet.wait_scrapes(4);
 
     heading("A burst comes and goes");
-    show.load(1200);
-    show.follow_to(6);
+    show.load(50.0);
+    show.follow_to(4..);
     show.load(QUIET_LOAD);
-    show.follow_to(2);
+    show.follow_to(2..=2);
 
-    heading("A schedule expects 1600 requests in flight; its floor opens 3 s early");
+    heading("A schedule expects 70 requests a second; its floor opens 3 s early");
     show.add_schedule();
-    show.follow_to(8);
-    show.follow_to(2);
+    show.follow_to(5..);
+    show.follow_to(2..=2);
 
     heading("A surge asks for more than the database can bear");
-    show.load(3300);
-    show.follow_to(10);
-    s.wait_hpa_syncs(2);
+    show.load(SURGE);
+    show.follow_to(6..);
+    s.wait_until("the policy to be capped", || s.status()["state"] == "Capped");
+    fleet.wait_scrapes(5);
 
-    println!("\n$ kubectl describe gsp edge\n{}", s.kubectl(&["describe", "gsp", "edge"]).trim_end());
+    println!("\n$ kubectl get gsp\n{}", s.kubectl(&["get", "gsp"]).trim_end());
     let history = show.gatescale("history");
     let explanation = show.gatescale("explain");
-    for cause in ["metric inflight", "schedule sale", "limited by quota orders-db"] {
+    for cause in ["metric rps", "schedule sale", "quota orders-db"] {
         assert!(history.contains(cause), "the history does not name {cause}");
     }
-    assert!(explanation.contains("but the ceiling is 10 (quota orders-db"), "the answer does not name the quota");
+    assert!(explanation.contains("but the ceiling is 6 (quota orders-db"), "the answer does not name the quota");
 
     if std::env::var("KEEP").is_ok_and(|keep| !["", "0"].contains(&keep.as_str())) {
-        heading("The cluster and the operator stay up until Ctrl-C. In another terminal:");
-        println!("export KUBECONFIG='{}'", s.kubeconfig.display());
-        println!("alias kubectl='{}'", tools::kubectl().display());
-        println!("alias gatescale='{}'", tools::gatescale().display());
-        println!("kubectl get gsp,hpa,pdb,gsr");
-        println!("tail -f '{}'  # the operator's log", operator.log_path().display());
-        loop {
-            std::thread::sleep(Duration::MAX);
-        }
+        let desk = Desk::new(&s);
+        desk.set_load(SURGE);
+        desk.stay_open(&operator, |load| _ = fleet.offer(load));
     }
+    // A fleet that is dropped prints its timeline, which would bury the answer. Its processes end with ours.
+    std::mem::forget(fleet);
 }
 
 fn heading(text: &str) {
@@ -115,6 +124,7 @@ fn heading(text: &str) {
 
 struct Show<'a> {
     s: &'a Scenario,
+    fleet: &'a Fleet,
     started: Instant,
     changes_shown: usize,
 }
@@ -124,33 +134,34 @@ impl Show<'_> {
         println!("{:>3} s  {text}", self.started.elapsed().as_secs());
     }
 
-    fn load(&self, total: u32) {
-        self.say(&format!("load: {total} requests in flight"));
-        self.s.set_total("inflight_requests", total);
+    fn load(&self, per_second: f64) {
+        self.say(&format!("load: {per_second} requests a second"));
+        self.fleet.offer(per_second);
     }
 
     fn add_schedule(&self) {
         let now = Timestamp::from_second(Timestamp::now().as_second()).unwrap();
         let (from, until) = (now + 5.seconds(), now + 8.seconds());
-        let sale = json!({"name": "sale", "from": from, "until": until, "demand": {"inflightRequests": 1600}});
+        let sale = json!({"name": "sale", "from": from, "until": until, "demand": {"requestsPerSecond": 70}});
         self.say(&format!("edit: add schedule sale, from {from} until {until}"));
         let patch = json!({"spec": {"schedules": [sale]}}).to_string();
         self.s.kubectl(&["patch", "gsp", "edge", "--type=merge", "--patch", &patch]);
     }
 
-    /// Prints each new record, up to one that ends at `count`, and waits for the pods.
+    /// Prints each new record, until the count is one that is `wanted` and its pods are Ready. Requests arrive at
+    /// random, so a rise has no exact end.
     #[track_caller]
-    fn follow_to(&mut self, count: i64) {
-        let s = self.s;
-        s.wait_until(&format!("a change to {count} replicas"), || {
-            s.list(Kind::Record).iter().skip(self.changes_shown).any(|record| {
-                let spec = &record["spec"];
+    fn follow_to(&mut self, wanted: impl RangeBounds<u32> + std::fmt::Debug) {
+        let (s, mut count) = (self.s, None);
+        s.wait_until(&format!("a change to {wanted:?} replicas, all Ready"), || {
+            for spec in s.records().iter().skip(self.changes_shown) {
                 self.say(&format!("{} -> {}  {}", spec["from"], spec["to"], spec["message"].as_str().unwrap()));
                 self.changes_shown += 1;
-                spec["to"] == count
-            })
+                count = spec["to"].as_u64().map(|count| count as u32);
+            }
+            let ready = || s.get(Kind::Deployment, "gateway").unwrap()["status"]["readyReplicas"].take();
+            count.is_some_and(|count| wanted.contains(&count) && ready() == count)
         });
-        s.wait_ready("gateway", count);
     }
 
     fn gatescale(&self, verb: &str) -> String {
