@@ -26,6 +26,17 @@ fn patches_templates_and_variants_are_passed_over_with_a_note() {
 }
 
 #[test]
+fn a_selector_may_come_from_kustomize() {
+    let base = SOUND.replacen("  selector:", "  #", 1);
+    for (kustomization, exit, code) in
+        [("commonLabels: {app: web}", 0, "PassedOver"), ("namePrefix: a", 1, "InvalidObject")]
+    {
+        let (found, report) = folder(&[("all.yaml", &base), ("kustomization.yaml", kustomization)]);
+        assert!(found == exit && report.contains(code), "{report}");
+    }
+}
+
+#[test]
 fn a_broken_file_or_object_hides_no_other() {
     let hasty = SOUND.replace("Seconds: 45", "Seconds: 20");
     let broken = document(1).replace("spec:\n", "spec:\n  replicas: many\n").replace("etcd", "other");

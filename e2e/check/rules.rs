@@ -52,6 +52,14 @@ fn hooks() {
     tells(&shell, "nginx -s quit && sleep 10", "sleep 10 && nginx -s quit", &["HookTooShort"]);
     tells(&shell, "sleep \"${WAIT:-5}\"", "sleep $SHORT", &["GraceTooShort"]);
     tells(&shell.replace('%', "sleep 10").replace(IMAGE, "%"), "apache/apisix:3-distroless", IMAGE, &["HookCannotRun"]);
+    for harmless in ["echo \"a; stop\"", "touch /tmp/stop", "kill -0 1", "true # stop\n\n              true"] {
+        tells(&shell, "apachectl -k graceful-stop; sleep 10", &format!("{harmless}; sleep 10"), &["HookTooShort"]);
+    }
+    tells(&shell, "echo wait for it; sleep 11", "echo wait for it; sleep 10", &["GraceTooShort"]);
+    tells(&shell, "sleep 10; nginx -s quit; sleep 31", "sleep 10; nginx -s quit; sleep 30", &["GraceTooShort"]);
+    tells(&shell, "sleep ${SHORT}m", "sleep ${SHORT}s", &["GraceTooShort"]);
+    tells(&shell.replace('%', "if a; then sleep %; else sleep 10; fi"), "11", "10", &["GraceTooShort"]);
+    tells(&hook, "[bash, -ec, sleep, '10']", "[bash, -ec, sleep 10]", &["HookCannotRun"]);
     tells(&hook, "['sleep 10']", "[sleep, '10']", &["HookCannotRun"]);
     tells(&hook, "[sh, -c, sleep, '10']", "[sh, -c, sleep 10]", &["HookCannotRun"]);
     assert_finds(&SOUND.replace(IMAGE, "apache/apisix:3-distroless"), &[], 0, &[]);
@@ -68,6 +76,17 @@ fn settings_in_config_maps() {
     };
     tells(&map.replace(IMAGE, "traefik"), &web(29), &web(30), &["DrainLimitTooShort"]);
     assert_finds(&mounted(SOUND).replace(IMAGE, "traefik"), &[], 0, &["ConfigNotInFiles"]);
+
+    let haproxy = map.replace(IMAGE, "haproxy").replace("config.yaml", "haproxy.cfg");
+    tells(&haproxy, "hard-stop-after 29000", "hard-stop-after 30000", &["DrainLimitTooShort"]);
+    let mesh = |time| format!("defaultConfig: {{terminationDrainDuration: {time}s}}");
+    let istio = map.replace(IMAGE, "istio/proxyv2\n          args: [proxy, router]").replace("config.yaml", "mesh");
+    tells(&istio.replacen("- name: gateway", "- name: istio-proxy", 1), &mesh(29), &mesh(30), &["DrainLimitTooShort"]);
+    for flag in ["args: [--configmap, a/conf]", "command: [a, '--configmap=a/$(MAP)']"] {
+        let image = format!("ingress-nginx/controller\n          {flag}\n          env: [{{name: MAP, value: conf}}]");
+        let named = with("ConfigMap", "metadata: {name: conf}\ndata: {worker-shutdown-timeout: %}");
+        tells(&named.replace(IMAGE, &image), "29s", "30s", &["DrainLimitTooShort"]);
+    }
 
     let variables = with("ConfigMap", "metadata: {name: env}\ndata: {WAIT: '%'}");
     let hook = "{exec: {command: [sh, -c, sleep $WAIT]}}}\n          envFrom: [{configMapRef: {name: env}}]\n#";
@@ -153,10 +172,30 @@ fn metrics() {
     tells(&query, "sum(a) or vector(0)", "sum(a) + (sum(b) or vector(0))", &["QueryHidesOutage"]);
     let vpa = with("VerticalPodAutoscaler", "metadata: {name: b}\nspec: {targetRef: {kind: Deployment, name: web}, %}");
     tells(&vpa, "", "updatePolicy: {updateMode: 'Off'}", &["VpaConflict"]);
+    let second =
+        "metadata: {name: c}\nspec: {targetRef: {kind: Deployment, name: web}, updatePolicy: {updateMode: 'Off'}}";
+    let two = format!("{vpa}{}", with("VerticalPodAutoscaler", second).replace(SOUND, ""));
+    tells(&two, "", "updatePolicy: {updateMode: 'Off'}", &["VpaConflict"]);
     let only = |resource| {
         format!("resourcePolicy: {{containerPolicies: [{{containerName: '*', controlledResources: [{resource}]}}]}}")
     };
     tells(&vpa, &only("cpu"), &only("memory"), &["VpaConflict"]);
+}
+
+#[test]
+fn an_hpa_needs_a_maximum_and_a_target_with_a_count() {
+    tells(&SOUND.replace("maxReplicas: 12", "%"), "", "maxReplicas: 12", &["InvalidObject"]);
+    let hasty = SOUND.replace("maxReplicas: 12", "").replace("Seconds: 45", "Seconds: 20");
+    assert!(check(&hasty, &[]).1.contains("GraceTooShort"));
+    let on_daemons = format!("{}---\n{}", document(0), document(3)).replace("Deployment", "DaemonSet");
+    assert_finds(&on_daemons, &[], 1, &["TargetNotScalable"]);
+}
+
+#[test]
+fn a_budget_may_cover_flaggers_primary() {
+    let canary = with("Canary", "metadata: {name: a}\nspec: {targetRef: {kind: Deployment, name: %}}");
+    let canary = canary.replace("web}}\n  maxUn", "web-primary}}\n  maxUn");
+    tells(&canary, "other", "web", &["NoPdb", "SelectorMatchesNothing"]);
 }
 
 #[test]

@@ -24,8 +24,8 @@ const MOST_NEIGHBOURS: usize = 8;
 pub type Uncounted<'a> = HashMap<&'a str, Vec<Placed<'a, Workload>>>;
 
 pub struct Around<'a> {
-    /// By namespace, kind and name. A VPA goes by its target's key.
-    objects: HashMap<(&'a str, &'a str, String), &'a Document>,
+    /// By namespace, kind and name. A VPA or a Flagger Canary goes by its target's key, which several may share.
+    objects: HashMap<(&'a str, &'a str, String), Vec<&'a Document>>,
     pods: HashMap<&'a str, LabelIndex<'a>>,
 }
 
@@ -53,22 +53,46 @@ pub fn uncounted<'a>(documents: &'a [Document], inventory: &'a Inventory) -> Unc
 
 impl<'a> Around<'a> {
     pub fn new(documents: &'a [Document], inventory: &'a Inventory, uncounted: &'a Uncounted) -> Self {
-        let keyed = documents.iter().map(|document @ Document { value, .. }| {
+        let mut objects = HashMap::<_, Vec<_>>::new();
+        for document @ Document { value, .. } in documents {
             let target = || decode::<ScaleTarget>(value["spec"]["targetRef"].clone()).unwrap_or_default().key();
-            let name = if kind(value) == "VerticalPodAutoscaler" { target() } else { name(value).into() };
-            ((namespace(value).unwrap_or(&inventory.default_namespace), kind(value), name), document)
-        });
+            let name =
+                if ["VerticalPodAutoscaler", "Canary"].contains(&kind(value)) { target() } else { name(value).into() };
+            let key = (namespace(value).unwrap_or(&inventory.default_namespace), kind(value), name);
+            objects.entry(key).or_default().push(document);
+        }
         let index = |name: &'a str| {
             let counted = inventory.namespaces.get(name).into_iter().flat_map(|home| home.workloads.values());
             (name, LabelIndex::of(counted.chain(uncounted.get(name).into_iter().flatten()).map(|placed| &placed.item)))
         };
         let names = inventory.namespaces.keys().map(String::as_str).chain(uncounted.keys().copied());
-        Self { objects: keyed.collect(), pods: names.map(index).collect() }
+        Self { objects, pods: names.map(index).collect() }
+    }
+
+    fn find_all(&self, beside: &Workload, kind: &str, name: &str) -> Vec<&'a Document> {
+        let objects: &HashMap<(&str, &str, String), Vec<&'a Document>> = &self.objects;
+        objects.get(&(&beside.meta.namespace, kind, name.into())).cloned().unwrap_or_default()
     }
 
     fn find(&self, beside: &Workload, kind: &str, name: &str) -> Option<&'a Document> {
-        let objects: &HashMap<(&str, &str, String), &'a Document> = &self.objects;
-        objects.get(&(&beside.meta.namespace, kind, name.into())).copied()
+        self.find_all(beside, kind, name).pop()
+    }
+
+    /// Flagger runs a copy of a Canary's target, with `-primary` after the value of one label.
+    fn selects_primary(&self, target: &Workload, selector: &Value) -> bool {
+        let original = serde_json::from_str::<PodSelector>(&selector.to_string().replace("-primary\"", "\""));
+        self.find(target, "Canary", &target.key()).is_some()
+            && original
+                .is_ok_and(|original| self.selected_by(target, &original).iter().any(|one| one.key() == target.key()))
+    }
+
+    pub fn has_budget_for_primary(&self, target: &Workload) -> bool {
+        let budgets = self
+            .objects
+            .iter()
+            .filter(|((home, kind, _), _)| *home == target.meta.namespace && *kind == "PodDisruptionBudget");
+        self.find(target, "Canary", &target.key()).is_some()
+            && budgets.flat_map(|(_, all)| all).any(|pdb| self.selects_primary(target, &pdb.value["spec"]["selector"]))
     }
 
     /// With the settings of its ConfigMaps.
@@ -103,9 +127,10 @@ impl<'a> Around<'a> {
         }
         report.add(findings, |finding| home.site_among(placed.document, Some(placed), finding));
 
-        let vpa = self.find(target, "VerticalPodAutoscaler", &target.key());
-        let conflict = vpa.and_then(|vpa| Some((neighbours::vpa_conflict(target, &vpa.value, scaling)?, vpa)));
-        report.findings.extend(conflict.map(|(finding, vpa)| Entry::new(finding, vpa, "spec.updatePolicy")));
+        for vpa in self.find_all(target, "VerticalPodAutoscaler", &target.key()) {
+            let conflict = neighbours::vpa_conflict(target, &vpa.value, scaling);
+            report.findings.extend(conflict.map(|finding| Entry::new(finding, vpa, "spec.updatePolicy")));
+        }
         for namesake in ["Service", "PodDisruptionBudget"]
             .map(|kind| self.find(target, kind, &target.meta.name))
             .into_iter()
@@ -114,8 +139,11 @@ impl<'a> Around<'a> {
             let written = &namesake.value["spec"]["selector"];
             let whole =
                 if kind(&namesake.value) == "Service" { json!({"matchLabels": written}) } else { written.clone() };
-            let selector: PodSelector = decode(whole).unwrap_or_default();
-            if !selector.is_empty() && self.selected_by(target, &selector).is_empty() {
+            let selector: PodSelector = decode(whole.clone()).unwrap_or_default();
+            if !selector.is_empty()
+                && self.selected_by(target, &selector).is_empty()
+                && !self.selects_primary(target, &whole)
+            {
                 let finding = neighbours::matches_nothing(&title(namesake), target);
                 report.findings.push(Entry::new(finding, namesake, "spec.selector"));
             }

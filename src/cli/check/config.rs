@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::api::workload::{Config, Variable, Workload};
+use crate::api::workload::{Config, Container, Variable, Workload};
 
 /// A gateway's configuration is far smaller.
 const MOST_YAML_BYTES: usize = 1 << 20;
@@ -38,16 +38,47 @@ pub fn resolved<'a>(target: &Workload, pod: &Value, data: impl Fn(&str) -> Optio
         }
         container.env.splice(..0, shared);
     }
-    let arguments = target.pod.containers.iter().flat_map(|container| &container.args);
-    let named = arguments.filter_map(|word| Some(Value::from(word.strip_prefix("--configmap=")?.rsplit('/').next()?)));
+    let named = Vec::from_iter(target.pod.containers.iter().filter_map(named_by_flag).map(Value::from));
     let sources = list(&pod["volumes"]).flat_map(|volume| list(&volume["projected"]["sources"]).chain([volume]));
     let mounted = sources.map(|source| source["configMap"]["name"].clone());
-    let all: Vec<&Value> = named.chain(mounted).filter_map(|name| fetch(&name)).collect();
+    let all: Vec<&Value> = named.into_iter().chain(mounted).filter_map(|name| fetch(&name)).collect();
+    if let Some(value) = all.iter().find_map(|data| mesh_defaults(data)) {
+        // As the first variable, since the pod's own settings override the mesh's.
+        let defaults = Variable { name: "PROXY_CONFIG".into(), value };
+        target.pod.containers.iter_mut().for_each(|container| container.env.insert(0, defaults.clone()));
+    }
     for (key, value) in all.into_iter().flat_map(Value::as_object).flatten() {
         add_entry(&mut config.lines, key, &text(value).to_lowercase());
     }
+    for line in &mut config.lines {
+        // HAProxy takes a bare number as milliseconds.
+        if line.split_once("hard-stop-after").is_some_and(|(_, time)| time.trim().parse::<u64>().is_ok()) {
+            line.push_str("ms");
+        }
+    }
     target.pod.config = Some(Box::new(config));
     target
+}
+
+/// The name after `--configmap`, with each `$(VARIABLE)` filled in as the kubelet would.
+fn named_by_flag(container: &Container) -> Option<String> {
+    let words = container.command.iter().chain(&container.args).flat_map(|word| word.split([' ', '\n', '=']));
+    let written = words.filter(|word| !word.is_empty()).skip_while(|word| *word != "--configmap").nth(1)?;
+    let fill = |part: &str| {
+        let (name, rest) = part.split_once(')')?;
+        let variable = container.env.iter().rfind(|variable| variable.name == name && !variable.value.is_empty())?;
+        Some(format!("{}{rest}", variable.value))
+    };
+    let mut parts = written.split("$(");
+    let start = parts.next()?.to_string();
+    let whole = parts.take(8).fold(start, |whole, part| whole + &fill(part).unwrap_or_else(|| format!("$({part}")));
+    whole.trim_matches(['"', '\'']).rsplit('/').next().map(Into::into)
+}
+
+/// What Istio's mesh configuration sets for every proxy.
+fn mesh_defaults(data: &Value) -> Option<String> {
+    let mesh = data["mesh"].as_str().filter(|mesh| mesh.len() <= MOST_YAML_BYTES)?;
+    Some(serde_saphyr::from_str::<Value>(mesh).ok()?.get("defaultConfig")?.to_string())
 }
 
 fn add_entry(lines: &mut Vec<String>, key: &str, content: &str) {

@@ -8,12 +8,12 @@ use super::around::{self, Around, Uncounted};
 use super::missing::{lone_autoscalers, not_in_files, unchecked};
 use super::report::{Checked, Entry, Report};
 use super::unmanaged::Unmanaged;
-use crate::api::decode;
 use crate::api::kind::Kind;
 use crate::api::schema::suggestion;
 use crate::api::strategy::Rollout;
 use crate::api::target::TargetKind;
 use crate::api::workload::{Container, Workload};
+use crate::api::{Problem, decode};
 use crate::cli::connection;
 use crate::cli::targets::documents::{kind, namespace};
 use crate::cli::targets::{self, Inventory, Namespace, Placed};
@@ -68,13 +68,19 @@ pub fn all(
     report: &mut Report,
 ) {
     let inventory = &Inventory::sort(documents, flags);
+    let refusals = report.findings.iter().filter(|entry| entry.code == Code::InvalidObject);
+    let refused: HashSet<_> = refusals.filter_map(|entry| entry.file.clone().zip(entry.object.clone())).collect();
+    // A field that the API server requires too is a fault of the object, and none of the input.
+    let problems = Vec::from_iter(inventory.problems.iter().filter(|problem| {
+        !is_incomplete(problem) || !refused.contains(&(problem.document.file.clone(), targets::title(problem.document)))
+    }));
     let unusable: HashSet<_> =
-        inventory.problems.iter().map(|problem| (&problem.document.file, targets::title(problem.document))).collect();
+        problems.iter().map(|problem| (&problem.document.file, targets::title(problem.document))).collect();
     report.findings.retain(|entry| {
         let place = entry.file.as_ref().zip(entry.object.clone());
         entry.code != Code::InvalidObject || place.is_none_or(|place| !unusable.contains(&place))
     });
-    for Placed { document, item: problem } in &inventory.problems {
+    for Placed { document, item: problem } in problems {
         let code = if targets::is_ours(&document.value) { Code::InvalidSpec } else { Code::UnusableInput };
         let finding = code.finding(format!("{}: {problem}", targets::title(document)), "correct that field");
         report.findings.push(Entry::new(finding, document, &problem.path));
@@ -85,6 +91,10 @@ pub fn all(
         home.policies.iter().for_each(|policy| judge.with_policy(name, home, policy, report));
     }
     judge.without_policy(empty, uncounted, report);
+    if inventory.problems.iter().any(is_incomplete_hpa) {
+        // That HPA may be the one that a workload seems to lack.
+        report.findings.retain(|entry| entry.code != Code::SingleReplica);
+    }
     if report.checked.is_empty() {
         let quotas = documents.iter().filter(|document| document.value["kind"] == Kind::SharedQuota.name());
         report.checked.extend(quotas.map(|quota| Checked::new(quota, None)));
@@ -98,6 +108,14 @@ pub fn all(
             "add the gateway's manifests with -f, or name its workload with --target",
         )));
     }
+}
+
+fn is_incomplete(problem: &Placed<Problem>) -> bool {
+    problem.item.to_string().contains("missing field")
+}
+
+fn is_incomplete_hpa(problem: &Placed<Problem>) -> bool {
+    is_incomplete(problem) && kind(&problem.document.value) == "HorizontalPodAutoscaler"
 }
 
 impl<'a> Judge<'a> {
@@ -185,7 +203,9 @@ impl<'a> Judge<'a> {
     /// An object that could not be read may be the very policy, HPA or budget that a workload seems to lack.
     fn is_in_doubt(&self) -> impl Fn(&Workload) -> bool {
         let (mut named, mut budgets) = (HashSet::new(), HashSet::new());
-        for Placed { document: Document { value, .. }, .. } in &self.inventory.problems {
+        for Placed { document: Document { value, .. }, .. } in
+            self.inventory.problems.iter().filter(|problem| !is_incomplete_hpa(problem))
+        {
             let home = namespace(value).unwrap_or(&self.inventory.default_namespace);
             let names = [&value["spec"]["targetRef"], &value["spec"]["scaleTargetRef"], &value["metadata"]];
             named.extend(names.into_iter().filter_map(|of| Some((home.to_string(), of["name"].as_str()?.to_string()))));
@@ -209,7 +229,8 @@ impl<'a> Judge<'a> {
         }));
         all.sort_by_key(|candidate| (&candidate.placed.document.file, candidate.placed.document.line));
         let (profile, is_sound) = (PROFILES.iter().find(is_given), self.inventory.problems.is_empty());
-        let (chosen, means_any) = choose(&all, profile, &options.target, is_sound && report.checked.is_empty());
+        let is_whole = self.inventory.problems.iter().all(is_incomplete_hpa);
+        let (chosen, means_any) = choose(&all, profile, &options.target, is_whole && report.checked.is_empty());
         if is_sound {
             homes().for_each(|home| lone_autoscalers(home, means_any, report));
         }
@@ -236,7 +257,8 @@ impl<'a> Judge<'a> {
         let &Candidate { home, placed: placed @ Placed { document, item: target }, .. } = candidate;
         let autoscalers = home.autoscalers_on(target);
         let most_replicas = autoscalers.iter().map(|hpa| hpa.spec.max_replicas).max().unwrap_or(target.replicas);
-        let (profile, findings) = candidate.findings(given, self.options.drain(), most_replicas);
+        let (profile, mut findings) = candidate.findings(given, self.options.drain(), most_replicas);
+        findings.retain(|finding| finding.code != Code::NoPdb || !self.around.has_budget_for_primary(target));
         report.checked.push(Checked::new(document, Some(profile)));
         report.add(findings, |finding| home.site_among(document, Some(placed), finding));
 

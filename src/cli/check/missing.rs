@@ -42,19 +42,23 @@ pub fn not_in_files(home: &Namespace, kind: &str, name: &str) -> Finding {
     }
 }
 
-/// The HPAs whose targets the files lack. Beside a known gateway, only a likely typo is our business.
+/// The HPAs whose targets the files lack. Beside a known gateway, only a likely mistake is our business.
 pub fn lone_autoscalers(home: &Namespace, means_any: bool, report: &mut Report) {
     for Placed { document, item: hpa } in &home.autoscalers {
         let target = &hpa.spec.scale_target_ref;
         let missing = match home.workloads.get(&target.key()).map(|placed| &placed.item) {
             Some(workload) if home.shows_pods_of(workload) => continue,
             Some(workload) => unchecked(&format!("the pod template of {workload}"), "add its workloadRef with -f"),
+            None if target.kind == "DaemonSet" => Code::TargetNotScalable.finding(
+                format!("{hpa} targets DaemonSet {}, which has no /scale, so it never acts", target.name),
+                "remove it, or run the pods as a Deployment",
+            ),
             None if !is_meant_as_known(&target.api_version, &target.kind) => {
                 unchecked(&format!("the /scale of {} {}", target.kind, target.name), "none needed")
             }
             None => not_in_files(home, &target.kind, &target.name),
         };
-        if means_any || missing.code == Code::TargetMisspelt {
+        if means_any || [Code::TargetMisspelt, Code::TargetNotScalable].contains(&missing.code) {
             let mut findings = unmanaged::autoscaler(hpa);
             findings.push(missing.at(Object::of(hpa), "spec.scaleTargetRef.name"));
             report.checked.push(Checked::new(document, None));

@@ -17,6 +17,7 @@ const BUILD: &str = "check what kustomize build prints, for each overlay";
 
 pub fn sift(documents: Vec<Document>, report: &mut Report) -> Vec<Document> {
     let patch_files: HashSet<PathBuf> = documents.iter().flat_map(patches_named_by).collect();
+    let adds_selectors = documents.iter().any(adds_selectors);
     let identity = |value: &Value| [kind(value), name(value)].map(String::from);
     let wholes: HashSet<_> =
         documents.iter().map(|d| &d.value).filter(|value| !is_partial(value)).map(identity).collect();
@@ -31,6 +32,9 @@ pub fn sift(documents: Vec<Document>, report: &mut Report) -> Vec<Document> {
         let is_judged = (is_needed(value) && !is_ours(value)) || kind(value) == "DaemonSet";
         let passed = match (is_patch, firsts.get(&place)) {
             (true, _) => Some(("is a patch, and is neither applied nor judged".into(), BUILD)),
+            _ if adds_selectors && !value["spec"]["template"].is_null() && is_partial(value) => {
+                Some(("gets its selector from kustomize, and is not judged".into(), BUILD))
+            }
             (_, Some(first)) if is_judged && *first != document.file => {
                 Some((format!("is also in {first}, and only that one is judged"), "check each variant on its own"))
             }
@@ -52,9 +56,19 @@ pub fn sift(documents: Vec<Document>, report: &mut Report) -> Vec<Document> {
     kept
 }
 
+fn is_kustomization(document: &Document) -> bool {
+    Path::new(&document.file).file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("kustomization"))
+}
+
+fn adds_selectors(document: &Document) -> bool {
+    let mut labels = document.value["labels"].as_array().into_iter().flatten();
+    is_kustomization(document)
+        && (document.value["commonLabels"].is_object() || labels.any(|entry| entry["includeSelectors"] == true))
+}
+
 fn patches_named_by(document: &Document) -> Vec<PathBuf> {
     let file = Path::new(&document.file);
-    if file.file_stem().is_none_or(|stem| !stem.eq_ignore_ascii_case("kustomization")) {
+    if !is_kustomization(document) {
         return Vec::new();
     }
     let entries =

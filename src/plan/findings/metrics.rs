@@ -63,21 +63,30 @@ fn is_zero_without_data(query: &str) -> bool {
         Some([strings, Regex::new(default).ok()?])
     });
     let Some([strings, default]) = &*PATTERNS else { return false };
-    let (query, mut depth) = (strings.replace_all(query, ""), 0_i32);
-    let mut is_outermost = |c: char| {
-        depth += i32::from(c == '(') - i32::from(c == ')');
-        depth == 0
-    };
-    let outer: String = query.chars().map(|c| if is_outermost(c) && "+-*/".contains(c) { '\0' } else { c }).collect();
-    let is_enclosed = |at: usize| {
-        let before = query.get(..at).unwrap_or_default();
-        before.matches('(').count() > before.matches(')').count()
-    };
-    let mut operands = outer.split('\0').filter(|operand| operand.contains(char::is_alphabetic));
-    default
-        .find_iter(&query)
-        .last()
-        .is_some_and(|last| !is_enclosed(last.start()) || operands.all(|operand| default.is_match(operand)))
+    has_default(&strings.replace_all(query, ""), default, 0)
+}
+
+fn has_default(query: &str, default: &Regex, nesting: u8) -> bool {
+    const MOST_NESTING: u8 = 32;
+    // The query with all that is in brackets blanked, at the same offsets.
+    let (mut outer, mut groups, mut depth, mut start) = (String::new(), Vec::new(), 0_usize, 0);
+    for (at, byte) in query.bytes().enumerate() {
+        match (byte, depth) {
+            (b'(', 0) => start = at + 1,
+            (b')', 1) => groups.extend(query.get(start..at)),
+            _ => {}
+        }
+        depth = (depth + usize::from(byte == b'(')).saturating_sub(usize::from(byte == b')'));
+        outer.push(if depth == 0 && byte.is_ascii() { char::from(byte) } else { ' ' });
+    }
+    if default.find_iter(query).any(|found| outer.as_bytes().get(found.start()) != Some(&b' ')) {
+        return true;
+    }
+    let inner = |part: &str| nesting < MOST_NESTING && has_default(part, default, nesting + 1);
+    let cuts = outer.match_indices(['+', '-', '*', '/']).map(|(at, _)| at).chain([query.len()]);
+    let parts = cuts.scan(0, |from, at| query.get(std::mem::replace(from, at + 1)..at));
+    let operands = Vec::from_iter(parts.filter(|part| part.contains(char::is_alphabetic)));
+    if operands.len() > 1 { operands.into_iter().all(inner) } else { groups.into_iter().any(inner) }
 }
 
 #[cfg(test)]
@@ -94,6 +103,8 @@ mod tests {
             "sum(a) default 0",
         ];
         assert_eq!(hiding.map(is_zero_without_data), [true; 5]);
+        assert!(is_zero_without_data("ceil((sum(a) or vector(0)) + (sum(b) or vector(0)))"));
+        assert!(!is_zero_without_data("ceil(sum(a) + (sum(b) or vector(0)))"));
         let sound = ["sum(a) + (sum(b) or vector(0))", "a or b", "a or vector(0.5)", "a{b=\"x or vector(0)\"}"];
         assert_eq!(sound.map(is_zero_without_data), [false; 4]);
     }

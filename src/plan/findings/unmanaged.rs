@@ -231,10 +231,15 @@ impl Gateway<'_> {
 
         let (needed, grace) = (shutdown.usable_grace(drain), target.grace_seconds());
         if grace < needed {
-            let (wait, request_seconds) = (shutdown.wait(0), shutdown.servable_seconds(drain));
+            let (wait, request_seconds) = (shutdown.wait(0), shutdown.servable_seconds(drain).max(shutdown.late_sleep));
+            let purpose = if shutdown.late_sleep > shutdown.servable_seconds(drain) {
+                "the rest of its hook"
+            } else {
+                "requests"
+            };
             let message = format!(
                 "{target} is killed after a grace period of {grace} s, but container {name} needs {needed} s: \
-                 {wait} s before it stops accepting, {request_seconds} s for requests and {} s to exit",
+                 {wait} s before it stops accepting, {request_seconds} s for {purpose} and {} s to exit",
                 needed.saturating_sub(wait).saturating_sub(request_seconds)
             );
             let fix = format!("set terminationGracePeriodSeconds: {needed}");

@@ -6,9 +6,28 @@ use crate::api::workload::{Container, Handler};
 use crate::plan::{Code, Finding};
 
 const SHELLS: [&str; 5] = ["sh", "bash", "ash", "dash", "zsh"];
-const LOOPS: [&str; 3] = ["while", "until", "for"];
-const ORDERS_TO_STOP: [&str; 8] =
-    ["quit", "stop", "kill", "pkill", "killall", "wait-shutdown", "quitquitquit", "drain_listeners"];
+/// What a distroless image lacks, beside a shell.
+const TOOLS: [&str; 7] = ["sleep", "curl", "wget", "kill", "pkill", "killall", "touch"];
+/// From one of these on, the words do not show what runs, or how often.
+const LOOPS: [&str; 4] = ["while", "until", "for", "case"];
+/// The command follows these.
+const PREFIXES: [&str; 12] =
+    ["if", "then", "elif", "else", "do", "!", "{", "exec", "sudo", "env", "command", "busybox"];
+/// Their arguments are text or files.
+const INERT: [&str; 11] = ["echo", "printf", "logger", "touch", "rm", "mkdir", "cat", "grep", "test", "[", "[["];
+const KILLERS: [&str; 3] = ["kill", "pkill", "killall"];
+const ORDERS_TO_STOP: [&str; 6] = ["quit", "stop", "graceful-stop", "wait-shutdown", "quitquitquit", "drain_listeners"];
+const MOST_NESTED_SHELLS: u8 = 4;
+
+/// A hook's sleeps, in seconds.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Sleeps {
+    /// Before the order to stop. None if the hook does not show it.
+    pub accepting: Option<u32>,
+    /// After it, which is no time of accepting, but uses up the grace period.
+    pub stopping: u32,
+    has_stopped: bool,
+}
 
 /// `30`, `30s` or `1m30s`.
 pub fn seconds(text: &str) -> Option<u32> {
@@ -26,36 +45,127 @@ fn last_part(word: &str) -> &str {
     word.rsplit('/').next().unwrap_or(word)
 }
 
-/// Envoy goes on accepting while it drains gracefully.
-fn is_order_to_stop(word: &str) -> bool {
-    ORDERS_TO_STOP.contains(&last_part(word).split('?').next().unwrap_or_default()) && !word.contains("graceful")
+/// What follows a shell's `-c`, which may be joined with other flags, as in `-ec`.
+fn script(command: &[String]) -> Option<&[String]> {
+    let (_, rest) = command.split_first().filter(|(program, _)| SHELLS.contains(&last_part(program)))?;
+    let flag = rest.iter().position(|word| word.starts_with('-') && !word.starts_with("--") && word.contains('c'))?;
+    rest.get(flag + 1..)
 }
 
-/// A native sleep, or the sum of the `sleep` commands in a hook. One in a loop has no known length, and
-/// one that follows the order to stop is no time of accepting.
-pub fn sleep_seconds(hook: &Handler, container: &Container) -> Option<u32> {
-    if let Some(sleep) = &hook.sleep {
-        return Some(sleep.seconds);
+/// The words of each command in a script, without quotes and comments.
+fn split(script: &str) -> Vec<Vec<String>> {
+    let (mut commands, mut words, mut word, mut quote) = (Vec::new(), Vec::new(), String::new(), None);
+    let mut chars = script.chars().chain(['\n']).peekable();
+    while let Some(c) = chars.next() {
+        match c {
+            _ if quote == Some(c) => quote = None,
+            '\\' if quote != Some('\'') => word.extend(chars.next().filter(|next| *next != '\n')),
+            _ if quote.is_some() => word.push(c),
+            '"' | '\'' => quote = Some(c),
+            '#' if word.is_empty() => while chars.next_if(|next| *next != '\n').is_some() {},
+            '(' if word.is_empty() => {}
+            ' ' | '\t' | '\n' | ';' | '&' | '|' | ')' => {
+                words.extend((!word.is_empty()).then(|| std::mem::take(&mut word)));
+                if !" \t".contains(c) {
+                    commands.push(std::mem::take(&mut words));
+                }
+            }
+            _ => word.push(c),
+        }
     }
-    let command = hook.exec.as_ref()?.command.join(" ").replace(['"', '\''], "").replace("&graceful", "graceful");
-    let words: Vec<&str> = command.split([' ', '\n', '\t', ';', '&', '|']).filter(|word| !word.is_empty()).collect();
-    let end = words.iter().position(|word| LOOPS.contains(word) || is_order_to_stop(word));
-    let (leading, rest) = words.split_at(end.unwrap_or(words.len()));
-    let sleeps = leading.windows(2).filter_map(|pair| match pair {
-        [program, length] if last_part(program) == "sleep" => seconds(expand(length, container)?),
+    commands
+}
+
+/// From its program on.
+fn bare(command: &[String]) -> &[String] {
+    let prefixes = command.iter().take_while(|word| PREFIXES.contains(&last_part(word)) || word.contains('='));
+    command.get(prefixes.count()..).unwrap_or_default()
+}
+
+/// The command itself, or those of its script.
+fn commands(command: Vec<String>, depth: u8) -> Vec<Vec<String>> {
+    let Some(script) = script(bare(&command)).filter(|_| depth < MOST_NESTED_SHELLS) else { return vec![command] };
+    let inner = split(&script.join(" ").replace("&graceful", "graceful"));
+    let keywords = command.iter().take_while(|word| PREFIXES.contains(&word.as_str())).cloned().collect();
+    [keywords].into_iter().chain(inner.into_iter().flat_map(|inner| commands(inner, depth + 1))).collect()
+}
+
+fn is_order_to_stop(command: &[String]) -> bool {
+    if command.iter().any(|word| KILLERS.contains(&last_part(word))) {
+        // These signals only probe or reload.
+        return !command.iter().any(|word| ["0", "HUP", "SIGHUP"].contains(&word.trim_start_matches('-')));
+    }
+    command.iter().enumerate().any(|(index, word)| {
+        let (path, query) = word.split_once('?').unwrap_or((word, ""));
+        let is_file = index > 0 && path.starts_with(['/', '.', '>']) && ["quit", "stop"].contains(&last_part(path));
+        // Envoy goes on accepting while it drains gracefully.
+        ORDERS_TO_STOP.contains(&last_part(path)) && !is_file && !query.contains("graceful")
+    })
+}
+
+/// A native sleep, or the sum of the `sleep` commands in a hook, by the longest branch of each `if`.
+/// One in a loop has no known length.
+pub fn sleeps(hook: &Handler, container: &Container) -> Sleeps {
+    let mut sum = Sleeps::default();
+    if let Some(sleep) = &hook.sleep {
+        return Sleeps { accepting: Some(sleep.seconds), ..sum };
+    }
+    let mut whole = hook.exec.as_ref().map(|exec| exec.command.clone()).unwrap_or_default();
+    if whole
+        .first()
+        .is_some_and(|first| first.contains(' ') || (SHELLS.contains(&last_part(first)) && script(&whole).is_none()))
+    {
+        // Read as it was meant, since `cannot_run` reports it.
+        whole.splice(..0, ["sh".into(), "-c".into()]);
+    }
+    // For each open `if`: the sum before it, and after its longest branch so far.
+    let (mut branches, mut has_looped) = (Vec::new(), false);
+    for written in commands(whole, 0) {
+        match (written.first().map(String::as_str), branches.last_mut()) {
+            (Some("else" | "elif"), Some((before, longest))) => (*longest, sum) = (sum.max(*longest), *before),
+            (Some("fi"), _) => sum = branches.pop().map_or(sum, |(_, longest)| sum.max(longest)),
+            _ => {}
+        }
+        if written.iter().take_while(|word| PREFIXES.contains(&word.as_str())).any(|word| word == "if") {
+            branches.push((sum, sum));
+        }
+        let command = bare(&written);
+        let Some(program) = command.first().filter(|program| !INERT.contains(&last_part(program))) else { continue };
+        has_looped |= LOOPS.contains(&program.as_str());
+        sum.has_stopped |= !has_looped && is_order_to_stop(command);
+        let Some(length) = command.iter().skip_while(|word| last_part(word) != "sleep").nth(1) else { continue };
+        let length = expand(length, container).and_then(|length| seconds(&length)).filter(|_| !has_looped);
+        if sum.has_stopped {
+            sum.accepting.get_or_insert(0);
+            sum.stopping = sum.stopping.saturating_add(length.unwrap_or_default());
+        } else if let Some(length) = length {
+            sum.accepting = Some(sum.accepting.unwrap_or_default().saturating_add(length));
+        }
+    }
+    sum
+}
+
+/// Whether release 0.1, which took a hook as a list of words, found other sleeps in it.
+pub fn was_read_otherwise(container: &Container) -> bool {
+    let Some(hook) = container.lifecycle.pre_stop.as_ref().filter(|hook| hook.sleep.is_none()) else { return false };
+    let (text, ends) = (text(container), ["while", "until", "for", "quit", "stop", "kill", "pkill", "killall"]);
+    let words = text.split([' ', '\n', '\t', ';', '&', '|']).filter(|word| !word.is_empty());
+    let leading = Vec::from_iter(words.take_while(|word| !ends.contains(word)));
+    let lengths = leading.windows(2).filter_map(|pair| match pair {
+        [program, length] if last_part(program) == "sleep" => seconds(length),
         _ => None,
     });
-    let sleeps_too_late =
-        rest.first().is_some_and(|word| is_order_to_stop(word)) && rest.iter().any(|word| last_part(word) == "sleep");
-    sleeps.reduce(u32::saturating_add).or(sleeps_too_late.then_some(0))
+    let now = sleeps(hook, container);
+    now.stopping > 0 || now.accepting.unwrap_or_default() != lengths.fold(0, u32::saturating_add)
 }
 
-/// `$NAME`, `${NAME}` or `${NAME:-default}`, as a shell in this container would.
-fn expand<'a>(word: &'a str, container: &'a Container) -> Option<&'a str> {
-    let Some(name) = word.strip_prefix('$') else { return Some(word) };
-    let name = name.trim_start_matches('{').split('}').next()?;
+/// `$NAME`, `${NAME}` or `${NAME:-default}` and any unit after it, as a shell in this container would.
+fn expand(word: &str, container: &Container) -> Option<String> {
+    let Some(name) = word.strip_prefix('$') else { return Some(word.into()) };
+    let (name, unit) = name.strip_prefix('{').and_then(|name| name.split_once('}')).unwrap_or((name, ""));
     let (name, default) = name.split_once(":-").map_or((name, None), |(name, default)| (name, Some(default)));
-    container.env.iter().rfind(|variable| variable.name == name).map(|variable| variable.value.as_str()).or(default)
+    let set = container.env.iter().rfind(|variable| variable.name == name).map(|variable| variable.value.as_str());
+    Some(format!("{}{unit}", set.or(default)?))
 }
 
 pub fn cannot_run(container: &Container) -> Option<Finding> {
@@ -64,13 +174,15 @@ pub fn cannot_run(container: &Container) -> Option<Finding> {
     let program = last_part(command.first().unwrap_or(&""));
     let (is_shell, image) = (SHELLS.contains(&program), &container.image);
     let is_bare = image.contains("distroless") && !image.contains("debug");
+    let words = hook.exec.as_ref().and_then(|exec| script(&exec.command));
+    let is_split = matches!(words, Some([first, _, ..]) if last_part(first) == "sleep");
     let cause = match command.as_slice() {
         [] if hook.tcp_socket.is_some() => "a hook cannot be a tcpSocket".into(),
-        _ if is_bare && (is_shell || program == "sleep") => format!("the distroless image {image} has no {program}"),
-        [first, ..] if first.contains(' ') => "no shell splits its first word, which must be a program alone".into(),
-        [_, "-c", script, _, ..] if is_shell && last_part(script) == "sleep" => {
-            "-c takes one string, so sleep has no length".into()
+        _ if is_bare && (is_shell || TOOLS.contains(&program)) => {
+            format!("the distroless image {image} has no {program}")
         }
+        [first, ..] if first.contains(' ') => "no shell splits its first word, which must be a program alone".into(),
+        _ if is_split => "-c takes one string, so sleep has no length".into(),
         [_, script, ..] if is_shell && script.starts_with("sleep") => {
             format!("{program} lacks -c, and looks for a file")
         }

@@ -14,6 +14,8 @@ const EXIT_SECONDS: u32 = 5;
 pub struct Shutdown {
     /// The owner's preStop hook.
     pub hook: Hook,
+    /// How long that hook sleeps after its order to stop.
+    pub late_sleep: u32,
     /// How long the gateway itself goes on accepting after it is told to stop.
     pub accept_seconds: u32,
     /// How long it then lets requests run, if that is known.
@@ -47,7 +49,9 @@ impl Shutdown {
         let is_unstated = |setting: &Setting| setting.in_files && stated(setting).is_none();
         let unseen =
             config.and_then(|c| c.missing.first()).filter(|_| profile.drain_limit(proxy).is_some_and(is_unstated));
-        let hook = match hook.map(|hook| hook::sleep_seconds(hook, proxy)) {
+        let sleeps = hook.map(|hook| hook::sleeps(hook, proxy));
+        let late_sleep = sleeps.map_or(0, |sleeps| sleeps.stopping);
+        let hook = match sleeps.map(|sleeps| sleeps.accepting) {
             None => Hook::Absent,
             Some(Some(seconds)) => Hook::Waits(seconds),
             Some(None) if known_hook => Hook::Waits(0),
@@ -67,7 +71,7 @@ impl Shutdown {
         };
         let own_limit = limit.map(|limit| limit.saturating_sub(head_start(profile, drain, accept_seconds)));
         let drain_limit = drain.stated_limit.map(TimeLimit::seconds).or(own_limit);
-        Self { hook, accept_seconds, drain_limit, unseen: unseen.cloned() }
+        Self { hook, late_sleep, accept_seconds, drain_limit, unseen: unseen.cloned() }
     }
 
     /// The sleep to add where there is no hook. Sleeping longer stands in for a drain limit that is too short.
@@ -86,7 +90,8 @@ impl Shutdown {
     }
 
     pub fn grace_needed(&self, drain: Drain, our_sleep: u32) -> u32 {
-        Self::grace_after(self.wait(our_sleep), drain)
+        let request_seconds = drain.request_seconds.max(self.late_sleep);
+        Self::grace_after(self.wait(our_sleep), Drain { request_seconds, ..drain })
     }
 
     /// For a pod that goes on accepting for `wait` seconds.
@@ -200,10 +205,10 @@ fn with_long_flags(container: &Container, profile: &Profile) -> String {
     Vec::from_iter(text.split(' ').map(|word| profile.short_flags.get(word).map_or(word, String::as_str))).join(" ")
 }
 
-/// Whether its hook gives a time by a short flag or a variable.
+/// Whether its hook gives a time in a way that release 0.1 did not read as we do.
 pub fn is_indirect(container: &Container, profile: &Profile) -> bool {
     let text = hook::text(container);
-    text.contains('$') || text != with_long_flags(container, profile)
+    text.contains('$') || text != with_long_flags(container, profile) || hook::was_read_otherwise(container)
 }
 
 fn is_on(variable: &str, texts: &[String]) -> bool {
@@ -273,6 +278,19 @@ mod tests {
     fn a_sleep_after_the_order_to_stop_is_no_time_of_accepting() {
         assert_eq!(read("Generic", &hook("[sh, -c, 'sleep 2; nginx -s quit; sleep 30']")).0, Hook::Waits(2));
         assert_eq!(read("Generic", &hook("[sh, -c, 'touch /tmp/drain; sleep 30']")).0, Hook::Waits(30));
+    }
+
+    #[test]
+    fn a_hook_that_the_first_release_read_otherwise_is_indirect() {
+        let is = |script: &str| {
+            let container = hook(&format!("[sh, -c, '{script}']"));
+            let target = deployment(1, &format!("containers: [{{name: proxy, {container}}}]"));
+            is_indirect(&target.pod.containers[0], Profile::named(None))
+        };
+        let changed =
+            ["echo for; sleep 9", "sleep 9; quit; sleep 90", "if a; then sleep 9; else sleep 9; fi", "sleep \"9\""];
+        assert_eq!(changed.map(is), [true; 4]);
+        assert_eq!(["sleep 9; nginx -s quit", "while a; do sleep 1; done"].map(is), [false; 2]);
     }
 
     #[test]
