@@ -40,9 +40,11 @@ pub enum Limit<'a> {
 /// From the lightest step to the heaviest. Of two at one load, a miss comes first, and so counts.
 pub fn sort(steps: &mut [Step], slo: &Slo) {
     // An overloaded server can answer fewer requests than before. It shows by having more in flight.
-    let most_sustained = steps.iter().filter(|step| slo.miss(step).is_none()).filter_map(|step| step.pressure).max();
+    // Of two steps with as many workers, those in flight decide.
+    let strain = |step: &Step| step.pressure.map(|pressure| (pressure, step.in_flight));
+    let most_sustained = steps.iter().filter(|step| slo.miss(step).is_none()).filter_map(strain).max();
     let is_swamped =
-        |step: &Step| step.latency_ms.is_none() || (most_sustained.is_some() && step.pressure > most_sustained);
+        |step: &Step| step.latency_ms.is_none() || (most_sustained.is_some() && strain(step) > most_sustained);
     let highest_met = steps.iter().filter(|step| slo.miss(step).is_none()).map(|step| step.load).max();
     steps.sort_by_key(|step| {
         let fell_back = (step.pressure.is_some() || step.latency_ms.is_none())

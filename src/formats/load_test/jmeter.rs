@@ -2,11 +2,19 @@
 
 use std::ops::Range;
 
+use jiff::civil::DateTime;
 use rust_decimal::Decimal;
 use serde_json::Value;
 
 use super::requests::{Log, column};
 use super::results::{Input, MOST_STEPS, Results, Run, json_field, needed, ranked_columns};
+use crate::formats::table::{Table, quoted};
+
+/// A count of threads that stands for this long is a step, however long the others are.
+const LASTING_MS: f64 = 5000.0;
+/// With no request in flight for longer, one run has ended and another was appended.
+const PAUSE_MS: f64 = 10_000.0;
+const DATES: [&str; 3] = ["%Y/%m/%d %H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f"];
 
 /// Where the count of threads stands still several times, each is a step.
 pub fn log(input: &Input) -> Result<Results, String> {
@@ -17,29 +25,84 @@ pub fn log(input: &Input) -> Result<Results, String> {
         message.is_none_or(|at| !table.cell(row, at).starts_with("Number of samples in transaction"))
     });
     let failed = table.rows.iter().map(|row| !table.cell(row, success).eq_ignore_ascii_case("true")).collect();
-    let log = Log { starts: column(&table, "timeStamp", 1.0)?, times: column(&table, "elapsed", 1.0)?, failed };
+    let log = Log { starts: starts(&table)?, times: column(&table, "elapsed", 1.0)?, failed };
     let threads = table.column(&["allThreads"])?.map_or(Ok(Vec::new()), |_| column(&table, "allThreads", 1.0))?;
-    let levels = || {
-        threads.chunk_by(|one, other| one == other).scan(0, |end, level| {
-            *end += level.len();
-            Some(*end - level.len()..*end)
-        })
-    };
-    // The last threads of a step end within the time of one request.
-    let is_long =
-        |rows: &Range<usize>| threads.get(rows.start).is_some_and(|threads| rows.len() as f64 >= 3.0 * threads);
-    let longest = levels().filter(is_long).map(|rows| log.span(rows)).fold(0.0, f64::max);
-    let steps = Vec::from_iter(
-        levels().filter(|rows| is_long(rows) && 4.0 * log.span(rows.clone()) >= longest).take(MOST_STEPS + 1),
-    );
-    if steps.len() < 2 {
-        return Results::of(input, log.run(0..table.rows.len(), input.percentile));
+    let lasts = |rows: &Range<usize>| is_long(&threads, rows) && log.span(rows.clone()) >= LASTING_MS;
+    let (mut runs, mut results) =
+        (Vec::from_iter(log.between_pauses(PAUSE_MS).filter(lasts).take(MOST_STEPS + 1)), Results::default());
+    // Short bursts are one run whose threads wait in between.
+    if runs.is_empty() {
+        runs.push(0..table.rows.len());
+    } else if !log.between_pauses(PAUSE_MS).all(|rows| lasts(&rows)) {
+        results.notes.push(format!("{}: runs between pauses that are too short to measure are left out", input.file));
     }
-    let mut results = Results::default();
-    for rows in steps {
-        results.add(input, table.rows.get(rows.start).map(|row| row.line), log.run(rows, input.percentile))?;
+    for run in runs {
+        let (steps, has_slow_ramp) = steps(&log, &threads, run);
+        let ramp = "threads that were added one at a time are read as a ramp; to make them steps, hold each as long";
+        results.notes.extend(has_slow_ramp.then(|| format!("{}: {ramp}", input.file)));
+        for rows in steps {
+            let line = table.rows.get(rows.start).map(|row| row.line).filter(|_| rows.len() < table.rows.len());
+            if let Some((least, most)) = log.uneven_rates(rows.clone()) {
+                let place = line.map_or(input.file.into(), |line| format!("{}:{line}", input.file));
+                results.notes.push(format!(
+                    "{place}: the load was not constant, from {least:.0} to {most:.0} a second, and is averaged; \
+                     give each step its own count of threads, or its own file"
+                ));
+            }
+            // A slow step has many in flight, so only the threads show that it came before a heavier one.
+            let most = threads.get(rows.clone()).and_then(|counts| counts.iter().copied().reduce(f64::max));
+            let workers = most.and_then(|count| Decimal::try_from(count).ok());
+            results.add(input, line, log.run(rows, input.percentile).map(|run| Run { workers, ..run }))?;
+        }
     }
     Ok(results)
+}
+
+/// In milliseconds, which the reader of other times rounds away. Only differences count, so the zone does not.
+fn starts(table: &Table) -> Result<Vec<f64>, String> {
+    let at = needed(table, &["timeStamp"])?;
+    let first = table.rows.first().map_or("", |row| table.cell(row, at));
+    let Some(format) = DATES.into_iter().find(|format| DateTime::strptime(format, first).is_ok()) else {
+        return column(table, "timeStamp", 1.0);
+    };
+    let read = |row| match DateTime::strptime(format, table.cell(row, at)) {
+        Ok(time) => Ok(time.duration_since(DateTime::ZERO).as_millis() as f64),
+        Err(_) => Err(table.problem(row, format!("{} is not a time like the first", quoted(table.cell(row, at))))),
+    };
+    table.rows.iter().map(read).collect()
+}
+
+/// The last threads of a step end within the time of one request.
+fn is_long(threads: &[f64], rows: &Range<usize>) -> bool {
+    rows.len() as f64 >= 3.0 * threads.get(rows.start).unwrap_or(&1.0)
+}
+
+/// The steps of a run, or else all of it; and whether counts that lasted were left out as a ramp.
+fn steps(log: &Log, threads: &[f64], run: Range<usize>) -> (Vec<Range<usize>>, bool) {
+    let levels = || {
+        let counts = threads.get(run.clone()).unwrap_or_default().chunk_by(|one, other| one == other);
+        let levels = counts.scan(run.start, |end, level| {
+            *end += level.len();
+            Some(*end - level.len()..*end)
+        });
+        levels.filter(|rows| is_long(threads, rows))
+    };
+    let longest = levels().map(|rows| log.span(rows)).fold(0.0, f64::max);
+    let lasting = levels().filter(|rows| log.span(rows.clone()) >= LASTING_MS.min(longest / 4.0));
+    let lasting = Vec::from_iter(lasting.take(MOST_STEPS + 1));
+    // A slow ramp lasts too, but goes one thread at a time, and is brief beside the hold that it leads to.
+    let brief_count = |at: usize| {
+        lasting.get(at).filter(|&rows| 4.0 * log.span(rows.clone()) < longest).and_then(|rows| threads.get(rows.start))
+    };
+    let is_ramp = |at: usize| {
+        let mut beside = [at.wrapping_sub(1), at + 1].into_iter().filter_map(brief_count);
+        brief_count(at).is_some_and(|own| beside.any(|other| (own - other).abs() == 1.0))
+    };
+    // Past the limit all are kept, so that the file is refused and not cut short.
+    let kept = lasting.iter().enumerate().filter(|(at, _)| lasting.len() > MOST_STEPS || !is_ramp(*at));
+    let steps = Vec::from_iter(kept.map(|(_, rows)| rows.clone()));
+    let has_slow_ramp = steps.len() < lasting.len();
+    if steps.len() < 2 { (vec![run], false) } else { (steps, has_slow_ramp) }
 }
 
 /// An Aggregate Report, or a Summary Report, which has only the slowest time.

@@ -21,7 +21,11 @@ fn terminal(lines: &Lines) -> Result<Run, String> {
     let cut_short = "its last two tables are needed, from standard error; is it cut short?";
     let words =
         |line: &'_ str| Vec::from_iter(line.split([' ', '|']).filter(|word| !word.is_empty()).map(String::from));
-    let mut totals = lines.all().filter_map(|line| line.strip_prefix(TOTAL)).map(words);
+    // With no line of the log, a run begins at the second table, just below the total of the first.
+    let above = lines.all().next().filter(|first| (SUMMARY.is_its_own)(first)).map(|_| lines.above.as_str());
+    // Locust 1 gives a total the type None.
+    let rows = above.into_iter().chain(lines.all()).map(|line| line.trim_start_matches("None").trim_start());
+    let mut totals = rows.filter_map(|line| line.strip_prefix(TOTAL)).map(words);
     let (counts, times) = totals.next().zip(totals.next()).ok_or(cut_short)?;
     let [requests, failed, mean, _, _, _, rate, ..] = counts.as_slice() else { return Err(cut_short.into()) };
     let ranks = lines.all().find(|line| line.starts_with("Type") && line.contains('%')).map(words).unwrap_or_default();

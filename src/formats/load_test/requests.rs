@@ -35,6 +35,34 @@ impl Log {
         last - first
     }
 
+    /// The rows, split wherever no request was in flight for longer than `pause`.
+    pub fn between_pauses(&self, pause: f64) -> impl Iterator<Item = Range<usize>> {
+        let mut requests = self.starts.iter().zip(&self.times).map(|(start, time)| (*start, start + time)).peekable();
+        let mut end = 0;
+        std::iter::from_fn(move || {
+            let ((mut first, mut last), from) = (requests.next()?, end);
+            end += 1;
+            while let Some(next) = requests.next_if(|next| next.0 <= last + pause && next.1 >= first - pause) {
+                (first, last, end) = (first.min(next.0), last.max(next.1), end + 1);
+            }
+            Some(from..end)
+        })
+    }
+
+    /// The lowest and highest rate among the thirds of these rows' time, if chance does not explain the difference.
+    pub fn uneven_rates(&self, rows: Range<usize>) -> Option<(f64, f64)> {
+        let starts = self.starts.get(rows)?.iter().copied();
+        let first = starts.clone().reduce(f64::min)?;
+        let third = (starts.clone().reduce(f64::max)? - first) / 3.0;
+        let mut counts = [0.0_f64; 3];
+        for start in starts {
+            *counts.get_mut((((start - first) / third) as usize).min(2))? += 1.0;
+        }
+        let (least, most) = (counts.into_iter().reduce(f64::min)?, counts.into_iter().reduce(f64::max)?);
+        let is_uneven = third >= 1000.0 && most - least > (most / 5.0).max(4.0 * most.sqrt());
+        is_uneven.then(|| (least * 1000.0 / third, most * 1000.0 / third))
+    }
+
     pub fn run(&self, rows: Range<usize>, percentile: Decimal) -> Result<Run, String> {
         let mut times = self.times.get(rows.clone()).unwrap_or_default().to_vec();
         times.sort_unstable_by(f64::total_cmp);

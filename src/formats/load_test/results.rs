@@ -31,7 +31,7 @@ pub struct Step {
     pub error_percent: Decimal,
     /// The mean, by Little's law: the rate times the mean latency.
     pub in_flight: Option<Decimal>,
-    /// The tool's workers, or else `in_flight`. It goes on rising where an overloaded server's rate falls.
+    /// The tool's workers or offered rate, or else `in_flight`. It goes on rising where an overloaded server's rate falls.
     pub pressure: Option<Decimal>,
 }
 

@@ -3,6 +3,7 @@
 use rust_decimal::Decimal;
 
 use super::results::{Input, MOST_STEPS, Results, Step, check_load, in_flight, percent};
+use super::text::milliseconds;
 use crate::formats::table::{Row, Table, has_header, key, quoted};
 use crate::policy::capacity::{CONNECTIONS, INFLIGHT_REQUESTS, REQUESTS_PER_SECOND};
 
@@ -11,11 +12,16 @@ const LOADS: [(&str, &str); 3] = [
     (
         REQUESTS_PER_SECOND,
         "load requestsPerSecond achieved_rps actual_rps rps qps tps throughput throughput_rps requests_per_sec req_per_sec \
-         req_per_s requests/sec requests/s req/sec request_rate rate target_rps offered_rps",
+         req_per_s requests/sec requests/s req/sec req/s reqs_per_sec reqs/sec throughput_req/s throughput_req/sec \
+         throughput_requests/s throughput_requests/sec throughput_per_sec throughput/s throughput/sec throughput_qps \
+         throughput_tps request_rate rate target_rps offered_rps",
     ),
     (INFLIGHT_REQUESTS, "inflightRequests concurrency"),
     (CONNECTIONS, CONNECTIONS),
 ];
+/// Beside the rate achieved, it goes on rising where that collapses.
+const OFFERED: [&str; 7] =
+    ["offered_rps", "target_rps", "offered_rate", "target_rate", "target_qps", "request_rate", "rate"];
 /// They may wait between requests, so they are not the requests in flight.
 const WORKERS: [&str; 8] =
     [INFLIGHT_REQUESTS, "concurrency", CONNECTIONS, "vus", "users", "threads", "clients", "workers"];
@@ -59,7 +65,8 @@ pub fn read(&Input { file, text, percentile }: &Input, dimension: Option<&str>) 
         .ok_or(format!("{file}: no column {rank}_ms, {rank}_s or latency_ms; rename one, or set --percentile"))?;
     let means =
         times_ms(table, &["mean", "avg", "average"].map(String::from), None, &mut results.notes)?.unwrap_or_default();
-    let workers = table.column(&WORKERS)?.filter(|_| is_rate).map_or(Ok(Vec::new()), |column| table.numbers(column))?;
+    let pressures = table.column(&OFFERED)?.filter(|offered| *offered != column).or(table.column(&WORKERS)?);
+    let pressures = pressures.filter(|_| is_rate).map_or(Ok(Vec::new()), |column| table.numbers(column))?;
     let (loads, errors) = (table.numbers(column)?, error_percents(table)?);
     for (place, row) in table.rows.iter().enumerate() {
         let (at, refuse) =
@@ -73,7 +80,7 @@ pub fn read(&Input { file, text, percentile }: &Input, dimension: Option<&str>) 
         let error_percent = at(&errors).ok_or_else(|| refuse("the errors are unknown; write 0 for none"))?;
         if !(Decimal::ZERO..=Decimal::ONE_HUNDRED).contains(&error_percent) {
             return Err(refuse(&format!(
-                "the errors come to {error_percent}%; for percentages, name them error_percent"
+                "the errors come to {error_percent}%; for percentages, name them error_percent or success_percent"
             )));
         }
         let (latency_ms, in_flight) =
@@ -81,7 +88,7 @@ pub fn read(&Input { file, text, percentile }: &Input, dimension: Option<&str>) 
         if latency_ms.map_or(error_percent < Decimal::ONE_HUNDRED, |ms| ms < Decimal::ZERO) {
             return Err(refuse("the latency is missing or negative"));
         }
-        let pressure = at(&workers).or(in_flight);
+        let pressure = at(&pressures).or(in_flight);
         results.push(Step {
             place: format!("{file}:{}", row.line),
             load,
@@ -121,15 +128,35 @@ fn times_ms(
     let names = stems.flat_map(|(stem, is_guess)| UNITS.map(|unit| (format!("{stem}{}", unit.0), (is_guess, unit))));
     let Some((column, (is_guess, (unit, factor)))) = first_of(table, names)? else { return Ok(None) };
     let name = table.names.get(column).map_or("", String::as_str);
-    if is_guess || unit.is_empty() {
+    let is_bare = |row: &Row| table.cell(row, column).ends_with(|c: char| c.is_ascii_digit());
+    if is_guess || (unit.is_empty() && table.rows.iter().any(is_bare)) {
         let unit = if unit.is_empty() { "ms" } else { unit };
         notes.push(format!("{}: {name} is read as {} in {unit}", table.file, fallback.unwrap_or("the mean latency")));
     }
-    let numbers = table.numbers_in(column, if factor == 1000 { "ms" } else { unit }).collect::<Result<_, _>>()?;
-    Ok(Some(scaled(numbers, Decimal::new(factor.into(), 3))))
+    let (unit, factor) = (if factor == 1000 { "ms" } else { unit }, Decimal::new(factor.into(), 3));
+    let read = |(number, row): (Result<Option<Decimal>, String>, &Row)| {
+        let cell = table.cell(row, column);
+        // A cell may name another unit. A comma in it could mark thousands.
+        let is_other = cell.trim_start_matches(|c: char| !c.is_alphabetic()) != unit && !cell.contains(',');
+        match milliseconds(cell).filter(|_| is_other && cell.ends_with('s')) {
+            Some(time) => Ok(Some(time.normalize())),
+            None => Ok(number?.map(|number| number.saturating_mul(factor).normalize())),
+        }
+    };
+    table.numbers_in(column, unit).zip(&table.rows).map(read).collect::<Result<_, _>>().map(Some)
 }
 
 fn error_percents(table: &Table) -> Result<Column, String> {
+    if let Some(failed) = percents(table, &FAILURES, Some("http_req_failed"))? {
+        return Ok(failed);
+    }
+    let missing = format!("{}: no column error_percent, error_rate or errors", table.file);
+    let served = percents(table, &["success", "successes"], None)?.ok_or(missing)?;
+    Ok(served.into_iter().map(|cell| Some(Decimal::ONE_HUNDRED.saturating_sub(cell?))).collect())
+}
+
+/// The column that one of `stems` names, or else `share`, which is from 0 to 1.
+fn percents(table: &Table, stems: &[&str], share: Option<&str>) -> Result<Option<Column>, String> {
     #[derive(Clone, Copy, PartialEq)]
     enum Meaning {
         Percent,
@@ -142,28 +169,30 @@ fn error_percents(table: &Table) -> Result<Column, String> {
         (" count", Meaning::Open),
     ];
     let endings = endings.into_iter().flat_map(|(all, meaning)| all.split(' ').map(move |ending| (ending, meaning)));
-    let names = endings.flat_map(|(ending, meaning)| FAILURES.map(|stem| (format!("{stem}{ending}"), meaning)));
-    let missing = format!("{}: no column error_percent, error_rate or errors", table.file);
-    let (column, meaning) = first_of(table, names)?.ok_or(missing)?;
+    let names =
+        endings.flat_map(|(ending, meaning)| stems.iter().map(move |stem| (format!("{stem}{ending}"), meaning)));
+    let names = names.chain(share.map(|name| (name.into(), Meaning::Share)));
+    let Some((column, meaning)) = first_of(table, names)? else { return Ok(None) };
     // Spreadsheets save a percentage with its sign.
     let values: Column = table.numbers_in(column, "%").collect::<Result<_, _>>()?;
     let (name, has_sign) =
         (table.names.get(column).map_or("", String::as_str), |row: &Row| table.cell(row, column).contains('%'));
     if meaning == Meaning::Percent || name.contains('%') {
-        return Ok(values);
+        return Ok(Some(values));
     }
     let unsigned =
         table.rows.iter().zip(&values).find(|(row, value)| value.is_some_and(|v| !v.is_zero()) && !has_sign(row));
-    let Some((row, _)) = unsigned else { return Ok(values) };
+    let Some((row, _)) = unsigned else { return Ok(Some(values)) };
     let is_unmixed = !table.rows.iter().any(has_sign);
     if meaning == Meaning::Share && is_unmixed {
-        return Ok(scaled(values, Decimal::ONE_HUNDRED));
+        return Ok(Some(scaled(values, Decimal::ONE_HUNDRED)));
     }
     if let Some(requests) = table.column(&TOTALS)?.filter(|_| is_unmixed) {
         let counts = values.into_iter().zip(table.numbers(requests)?);
-        return Ok(counts.map(|(errors, requests)| percent(errors?, requests?)).collect());
+        return Ok(Some(counts.map(|(part, requests)| percent(part?, requests?)).collect()));
     }
-    let fix = "name the column error_percent, or error_rate for 0 to 1, or add a column requests for counts";
+    let stem = stems.first().unwrap_or(&"");
+    let fix = format!("name the column {stem}_percent, or {stem}_rate for 0 to 1, or add a column requests for counts");
     Err(table.problem(
         row,
         format!("{name}: {} may be a count, a share or a percentage; {fix}", quoted(table.cell(row, column))),

@@ -169,3 +169,75 @@ fn a_file_that_no_reader_is_sure_of_is_refused_with_the_list() {
         assert!(read(text, 95).contains("known are the summaries of hey, oha, wrk"), "{}", read(text, 95));
     }
 }
+
+/// Stages of threads, requests a second, and seconds. With no requests, a pause.
+fn jtl(stages: &[(u32, u32, u32)]) -> String {
+    let (mut text, mut start) = (String::from("timeStamp,elapsed,success,allThreads\n"), 0);
+    for &(threads, rate, seconds) in stages {
+        text.extend(
+            (0..rate * seconds).map(|n| format!("{},{},true,{threads}\n", start + n * 1000 / rate, 1000 / rate)),
+        );
+        start += seconds * 1000;
+    }
+    text
+}
+
+#[test]
+fn a_short_step_of_a_jtl_counts_and_a_ramp_does_not() {
+    let soak = [(10, 10, 10), (15, 25, 2), (20, 20, 10), (40, 50, 60)];
+    assert_eq!(read(&jtl(&soak), 95), "10/100/0/1 20/50/0/1 50/20/0/1");
+    let steps = parse("t", &jtl(&soak), 95.into(), None).unwrap().steps;
+    assert_eq!(Vec::from_iter(steps.iter().filter_map(|step| step.pressure)), [10.into(), 20.into(), 40.into()]);
+    let slow_ramp = [(1, 5, 6), (2, 5, 6), (3, 10, 60), (9, 20, 60)];
+    assert_eq!(read(&jtl(&slow_ramp), 95), "10/100/0/1 20/50/0/1");
+}
+
+#[test]
+fn a_jtl_is_split_at_pauses_and_an_uneven_load_gets_a_note() {
+    assert_eq!(read(&jtl(&[(5, 10, 10), (0, 0, 600), (5, 20, 10)]), 95), "10/100/0/1 20/50/0/1");
+    let notes = |stages| parse("t", &jtl(stages), 95.into(), None).unwrap().notes.concat();
+    assert!(notes(&[(5, 50, 10), (5, 100, 10), (5, 200, 10)]).contains("not constant, from 50 to 200"));
+    assert_eq!(notes(&[(5, 50, 30)]), "");
+}
+
+#[test]
+fn a_jtls_dates_keep_their_milliseconds() {
+    let text = "timeStamp,elapsed,success\n2023/11/14 22:13:20.000,100,true\n2023/11/14 22:13:20.400,100,true\n";
+    assert_eq!(read(text, 95), "4/100/0/0.4");
+}
+
+#[test]
+fn the_offered_rate_is_a_steps_pressure_and_not_its_load() {
+    let vegeta = "Requests [total, rate, throughput] 6000, 400, 150\nLatencies [95] 9ms\nSuccess [ratio] 100%\n";
+    for text in ["rate,throughput,p95_ms,errors\n400,150,9,0", "target_rps,rps,p95_ms,errors\n400,150,9,0", vegeta] {
+        let step = parse("t", text, 95.into(), None).unwrap().steps.remove(0);
+        assert_eq!((step.load, step.pressure), (150.into(), Some(400.into())), "{text}");
+    }
+}
+
+#[test]
+fn columns_may_count_successes_and_cells_may_have_units() {
+    for text in [
+        "concurrency,Throughput (req/s),p95,success_rate\n1,100,20ms,1\n2,200,1.2s,0.9",
+        "rps,p95_s,http_req_failed\n100,20ms,0\n200,1.2,0.1",
+    ] {
+        assert_eq!(read(text, 95), "100/20/0/- 200/1200/10/-", "{text}");
+    }
+}
+
+#[test]
+fn locusts_tables_need_no_log_and_may_be_of_version_1() {
+    let tables = "Aggregated 300 3(1.00%) | 10 1 90 9 | 100.00 1.00\n\nResponse time percentiles (approximated)\n\
+        Type Name 50% 95% # reqs\nAggregated 9 20 300\n";
+    assert_eq!(read(&tables.repeat(2), 95), "100/20/1/1 100/20/1/1");
+    assert_eq!(read(&tables.replace("\nAggregated", "\n None  Aggregated"), 95), "100/20/1/1");
+}
+
+#[test]
+fn wrk2s_spectrum_has_p95_and_fortio_may_test_grpc() {
+    let spectrum = "Detailed Percentile spectrum:\n Value Percentile\n\n 9.9  0.950000  37 20.00\n#[Mean = 6]\n990 req";
+    assert_eq!(read(&WRK.replace("990 req", spectrum), 95), "4000/9.9/2/2");
+    let grpc = "Aggregated Function Time : count 100 avg 0.02\n# target 99% 0.035\nPing SERVING : 98\nPing ERROR : 2\n\
+        All done 100 calls 20.000 ms avg, 50.0 qps\n";
+    assert_eq!(read(grpc, 99), "50/35/2/1");
+}

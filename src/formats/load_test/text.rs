@@ -22,7 +22,11 @@ pub struct Summary {
 }
 
 /// Those of one run, without colours and the spaces around them.
-pub struct Lines(Vec<String>);
+pub struct Lines {
+    own: Vec<String>,
+    /// The last one before them that is not empty.
+    pub above: String,
+}
 
 fn plain_lines(text: &str) -> impl Iterator<Item = String> {
     static COLOUR: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*m").ok());
@@ -43,12 +47,19 @@ impl Summary {
     }
 
     pub fn read(&self, input: &Input) -> Result<Results, String> {
-        let (mut lines, mut results) = ((1..).zip(plain_lines(input.text)).peekable(), Results::default());
+        let lines = (1..).zip(plain_lines(input.text)).scan(String::new(), |last, (number, line)| {
+            let above = if line.is_empty() { String::new() } else { std::mem::replace(last, line.clone()) };
+            Some((number, line, above))
+        });
+        let (mut lines, mut results) = (lines.peekable(), Results::default());
         let begins =
             if plain_lines(input.text).any(|line| (self.begins)(&line)) { self.begins } else { self.is_its_own };
-        while let Some((number, first)) = lines.find(|(_, line)| begins(line)) {
-            let rest = std::iter::from_fn(|| lines.next_if(|(_, line)| !begins(line)));
-            let run = Lines([first].into_iter().chain(rest.map(|(_, line)| line)).take(MOST_LINES).collect());
+        while let Some((number, first, above)) = lines.find(|(_, line, _)| begins(line)) {
+            let rest = std::iter::from_fn(|| lines.next_if(|(_, line, _)| !begins(line)));
+            let run = Lines {
+                own: [first].into_iter().chain(rest.map(|(_, line, _)| line)).take(MOST_LINES).collect(),
+                above,
+            };
             results.add(input, Some(number), (self.run)(&run).map_err(|cause| format!("{}: {cause}", self.tool)))?;
         }
         Ok(results)
@@ -57,7 +68,7 @@ impl Summary {
 
 impl Lines {
     pub fn all(&self) -> impl DoubleEndedIterator<Item = &str> + Clone {
-        self.0.iter().map(String::as_str)
+        self.own.iter().map(String::as_str)
     }
 
     /// The rest of the first line that starts so.

@@ -3,7 +3,7 @@
 use rust_decimal::Decimal;
 use serde_json::Value;
 
-use super::results::{Run, json_field, json_numbers, rank};
+use super::results::{Run, json_field, json_numbers, percent, rank};
 use super::text::{Lines, Summary, milliseconds, number};
 
 pub const SUMMARY: Summary = Summary { tool: "vegeta", is_its_own: begins, begins, run: summary };
@@ -25,23 +25,37 @@ fn summary(lines: &Lines) -> Result<Run, String> {
         |label, name| value(label, name).and_then(number).ok_or(format!("no {name} under {label}; is it cut short?"));
     let latencies =
         named(lines, "Latencies").into_iter().filter_map(|(name, time)| Some((rank(name)?, milliseconds(time)?)));
-    Ok(Run {
+    let run = Run {
         rate: needed("Requests", "rate")?,
         error_percent: (Decimal::ONE_HUNDRED - needed("Success", "ratio")?).max(Decimal::ZERO),
         mean: value("Latencies", "mean").and_then(milliseconds),
         latencies: latencies.collect(),
         ..Run::default()
-    })
+    };
+    Ok(achieved(run, value("Requests", "throughput").and_then(number)))
+}
+
+/// The rate is the one offered. The throughput counts only successes, and falls behind where requests queue.
+fn achieved(mut run: Run, throughput: Option<Decimal>) -> Run {
+    let (offered, served) = (run.rate, Decimal::ONE_HUNDRED - run.error_percent);
+    let answered = throughput.and_then(|throughput| percent(throughput, served)).map(|rate| rate.round_dp(2));
+    if let Some(rate) = answered.filter(|rate| !rate.is_zero() && *rate < offered - offered / Decimal::TEN) {
+        let (sent, got) = (offered.round_dp(2), rate.normalize());
+        run.notes.push(format!("vegeta sent {sent} requests a second, but {got} were answered; the latter counts"));
+        run.rate = rate;
+    }
+    Run { workers: Some(offered), ..run }
 }
 
 pub fn json(report: &Value) -> Result<Run, String> {
     let in_ms = |nanoseconds: Decimal| nanoseconds / Decimal::from(1_000_000);
     let latencies = json_numbers(&report["latencies"]).filter_map(|(name, time)| Some((rank(name)?, in_ms(time))));
-    Ok(Run {
+    let run = Run {
         rate: json_field(report, "/rate")?,
         error_percent: (Decimal::ONE - json_field(report, "/success")?.min(Decimal::ONE)) * Decimal::ONE_HUNDRED,
         mean: json_field(report, "/latencies/mean").ok().map(in_ms),
         latencies: latencies.collect(),
         ..Run::default()
-    })
+    };
+    Ok(achieved(run, json_field(report, "/throughput").ok()))
 }

@@ -11,6 +11,15 @@ fn begins(line: &str) -> bool {
     line.starts_with("Thread Stats")
 }
 
+/// wrk2's whole percentiles, such as p95, from rows of milliseconds and a share.
+fn spectrum(lines: &Lines) -> impl Iterator<Item = (Decimal, Decimal)> {
+    let rows = lines.below("Detailed Percentile spectrum", |c| c == 'V' || c.is_ascii_digit()).filter_map(|line| {
+        let (time, share) = line.split_once(' ')?;
+        Some((number(share)?.checked_mul(Decimal::ONE_HUNDRED)?, number(time)?))
+    });
+    rows.filter(|(rank, _)| rank.is_integer() && !rank.is_zero())
+}
+
 fn summary(lines: &Lines) -> Result<Run, String> {
     let answered = lines.all().find(|line| line.contains(" requests in ")).and_then(number);
     let answered = answered.ok_or("no count of requests; is it cut short?")?;
@@ -28,7 +37,12 @@ fn summary(lines: &Lines) -> Result<Run, String> {
         rate: lines.number("Requests/sec:")?,
         error_percent: percent(failed, answered.saturating_add(lost)).unwrap_or(Decimal::ONE_HUNDRED),
         mean: stats.first().copied().flatten(),
-        latencies: lines.percentiles("Latency Distribution").into_iter().chain(slowest).collect(),
+        latencies: lines
+            .percentiles("Latency Distribution")
+            .into_iter()
+            .chain(slowest)
+            .chain(spectrum(lines))
+            .collect(),
         advice: "run wrk with --latency, for p50, p75, p90 and p99",
         ..Run::default()
     })
