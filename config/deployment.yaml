@@ -22,7 +22,7 @@ spec:
             matchLabels: {app.kubernetes.io/name: gatescale}
       containers:
         - name: gatescale
-          image: gatescale:0.1.0
+          image: gatescale:0.2.0
           args: [run, --leader-elect, "--listen=0.0.0.0:8080"]
           ports:
             - {name: metrics, containerPort: 8080}

@@ -104,7 +104,7 @@ fn demo() {
     println!("\n$ kubectl get gsp\n{}", s.kubectl(&["get", "gsp"]).trim_end());
     let history = show.gatescale("history");
     let explanation = show.gatescale("explain");
-    for cause in ["metric rps", "schedule sale", "quota orders-db"] {
+    for cause in ["metric rps", "schedule sale ended", "quota orders-db"] {
         assert!(history.contains(cause), "the history does not name {cause}");
     }
     assert!(explanation.contains("but the ceiling is 6 (quota orders-db"), "the answer does not name the quota");

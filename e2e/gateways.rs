@@ -68,7 +68,7 @@ impl<'a> Gateway<'a> {
     fn set_policy(&self, sections: &str) {
         let sections = format!(
             "targetRef: {{kind: Deployment, name: {}}}\nspread: {{}}\ndrain: {{}}\nadoptExisting: true\n\
-             metrics: [{{name: memory, resource: {{name: memory}}, target: 64Mi}}]\n{sections}",
+             metrics: [{{name: cpu, resource: {{name: cpu}}, target: 100m}}]\n{sections}",
             self.name
         );
         self.s.apply(&named_policy(&self.name, &sections));

@@ -200,3 +200,11 @@ fn a_guardrail_that_has_yet_to_trip_says_that_it_holds() {
     s.wait_answer("Held", "guardrail slow is above 500, and trips if that lasts 600 s");
     assert_eq!(s.spec_of(Kind::Deployment, "web")["replicas"], 2);
 }
+
+#[test]
+fn the_end_of_a_schedule_is_called_so_where_the_operator_reads_every_metric() {
+    let s = Scenario::with_gateway("scraped-end", 1);
+    let (_load, _operator) = (s.serve_load(1), s.operator_with(&FAST));
+    s.set_policy(&format!("{SCRAPED}\n{}", crate::support::one_off("sale", -60, 8, "minReplicas: 3")));
+    s.wait_story("edge", &["schedule sale ended"]);
+}

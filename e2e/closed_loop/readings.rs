@@ -46,7 +46,6 @@ fn readings_are_live_for_each_pod_and_outlast_the_operator() {
     let mut watch = Command::new(tools::gatescale());
     let watch = s.cluster.sandbox().spawn(watch.args(["explain", "edge", "--watch"]).env("KUBECONFIG", &s.kubeconfig));
     s.wait_until("a second answer", || watch.log().matches("Policy:").count() >= 2);
-    println!("{}", watch.log()); // SHOW
 }
 
 #[test]
@@ -98,7 +97,6 @@ fn the_fleet_has_a_line_for_each_gateway_and_the_worst_first() {
     let table = text(&s.gatescale(&["explain", &address]).stdout);
     let capped = table.lines().nth(2).unwrap();
     assert!(capped.contains("% of capacity") && capped.contains("but the ceiling is 2"), "{table}");
-    println!("{table}{}", s.kubectl(&["get", "gsp"])); // SHOW
 }
 
 #[test]

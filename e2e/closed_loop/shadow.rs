@@ -39,9 +39,8 @@ fn follows_its_twin(series: &str) {
     }
     assert_eq!([Kind::Hpa, Kind::Pdb].map(|kind| s.list(kind).len()), [2, 1]);
     s.wait_diagnosis("edge", "Observing", &["would have 2 replicas"]);
-    let story = s.wait_story("edge", &["SHADOW", "would have 6 replicas", "limited by quota db", "and at most 4."]);
+    let story = s.wait_story("edge", &["SHADOW", "would have 6 replicas", "and at most 4."]);
     assert!(story.contains("and at most 6:"), "{story}");
-    println!("{story}the twin: {:?}", fleets[1].counts());
 }
 
 #[test]

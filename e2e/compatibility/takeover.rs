@@ -92,7 +92,7 @@ fn an_override_a_hold_and_a_shared_quota_are_taken_over_as_they_are() {
         assert_eq!((s.pod_names(), autoscalers(), shown()), before);
         assert!(status(&s, "held")["holds"].to_string().contains("guardrail slow"));
         let mut writes = s.operator_writes();
-        writes.retain(|write| write.resource != "events" && write.subresource != "status");
+        writes.retain(|write| !["events", "scalingnotes"].contains(&&*write.resource) && write.subresource != "status");
         assert_eq!(writes, []);
 
         s.set_metric("latency", 40);

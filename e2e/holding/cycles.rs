@@ -65,7 +65,7 @@ impl Doors {
     pub fn knock_through(&self, wakes: usize, api: &Api, namespace: &str) -> Tally {
         let (counts, mut random) = (ReplicaWatch::start(api, Kind::Deployment, namespace, "web"), Seeded(14));
         let (mut tally, mut times) = (Tally::default(), Vec::new());
-        let is_ours = |slice: &serde_json::Value| slice["metadata"]["name"].as_str().unwrap().ends_with("-hold");
+        let is_ours = |slice: &serde_json::Value| slice["metadata"]["name"].as_str().unwrap().starts_with("edge-hold");
         let is_diverted = || api.list(Kind::Slice, namespace).unwrap().iter().any(is_ours);
         let has_pod = || api.get(Kind::Deployment, namespace, "web").unwrap().unwrap()["status"]["readyReplicas"] == 1;
         for _ in 0..3 * wakes {

@@ -62,4 +62,5 @@ fn real_traefik_goes_to_zero_and_back_20_times_and_no_request_fails() {
     let troubles =
         s.list(Kind::Event).into_iter().filter(|event| event["message"].as_str().unwrap().contains("is unknown"));
     assert!(troubles.count() <= 2, "a wake is no loss of a metric");
+    s.wait_diagnosis("edge", "Idle", &["a connection to Service web"]);
 }

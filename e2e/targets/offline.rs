@@ -88,7 +88,7 @@ fn a_scaled_object_is_an_autoscaler_with_a_floor() {
     assert_eq!(codes(&[&web, &three, BUDGET]), [""; 0]);
     assert_eq!(codes(&[&counted, &three, BUDGET]), ["ReplicasInGit"]);
     assert_eq!(codes(&[&web, &scaled_object(CPU), BUDGET]), ["PdbBlocksEviction", "SingleReplica"]);
-    assert_eq!(codes(&[&web, &three.replace("cpu", "memory"), BUDGET]), ["UtilizationWithoutRequest"]);
+    assert_eq!(codes(&[&web, &three.replace("cpu", "memory"), BUDGET]), ["MemoryTarget", "UtilizationWithoutRequest"]);
     assert!(codes(&[&web, &three, &named_policy("edge", "{}")]).contains(&"HpaConflict".into()));
 
     let mut hpa = crate::closed_loop::plain_hpa("web", "s0", 1.0, 9);

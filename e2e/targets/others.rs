@@ -28,7 +28,8 @@ fn any_kind_with_a_scale_is_scaled_and_told_what_it_cannot_have() {
         lost.map(|(effect, _)| effect.to_owned()).collect::<Vec<_>>()
     };
     let template = ["spec.spread does nothing", "spec.drain does nothing"];
-    assert_eq!(lost(), [&template[..], &["no PodDisruptionBudget is made", "metric inflight cannot be read"]].concat());
+    let all = [&template[..], &["no PodDisruptionBudget is made", "metric inflight cannot be read"]].concat();
+    s.wait_until("all that it cannot have", || lost() == all);
     assert_eq!(s.list(Kind::Pdb), [json!(null); 0]);
 
     let _controller = Replicator::start(&s, Kind::Pool, ["size", "size"]);

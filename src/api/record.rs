@@ -89,6 +89,10 @@ pub enum ReasonKind {
 }
 
 impl ReasonKind {
+    pub fn has_an_end(self) -> bool {
+        matches!(self, Self::Schedule | Self::Override | Self::Fallback)
+    }
+
     /// Its name is a metric's.
     pub fn follows_load(self) -> bool {
         matches!(self, Self::Metric | Self::Blind)

@@ -73,7 +73,7 @@ pub fn jump(hpa: &Autoscaler, from: u32, to: u32, evidence: Evidence) -> Option<
     if from < to && to == hpa.spec.min_replicas {
         Some(Attribution::bound(&reasons.floor, reasons.floor_limited_by.as_ref(), evidence))
     } else if from > to && to == hpa.spec.max_replicas {
-        Some(Attribution::bound(&reasons.ceiling, reasons.ceiling_limited_by.as_ref(), evidence))
+        Some(Attribution::fall(&reasons, evidence))
     } else {
         None
     }
@@ -86,6 +86,7 @@ fn bound_reasons(hpa: &Autoscaler) -> Reasons {
         floor_is_easing: false,
         ceiling: ReasonKind::Bounds.named("maxReplicas"),
         ceiling_limited_by: None,
+        ceiling_has_ended: false,
         metrics: Vec::new(),
     })
 }

@@ -17,6 +17,7 @@ use jiff::Timestamp;
 pub use self::edits::describe_edit;
 pub use self::trail::{Observation, Trail};
 use crate::api::record::{Evidence, MetricReading, PolicyVersion, Reason, ReasonKind, RecordSpec};
+use crate::plan::envelope::Reasons;
 
 /// Why a count changed.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,10 +42,15 @@ impl Attribution {
         Self { limited_by: limited_by.cloned(), ..Self::new(cause, evidence) }
     }
 
+    /// A jump down to the ceiling.
+    pub fn fall(reasons: &Reasons, evidence: Evidence) -> Self {
+        let remark = if reasons.ceiling_has_ended { Self::release_of(&reasons.ceiling) } else { "" }.into();
+        Self { remark, ..Self::bound(&reasons.ceiling, reasons.ceiling_limited_by.as_ref(), evidence) }
+    }
+
     /// What became of a floor that no longer holds the count.
     pub fn release_of(floor: &Reason) -> &'static str {
-        let has_an_end = matches!(floor.kind, ReasonKind::Schedule | ReasonKind::Override | ReasonKind::Fallback);
-        if has_an_end { " ended" } else { " was lowered" }
+        if floor.kind.has_an_end() { " ended" } else { " was lowered" }
     }
 
     pub fn unseen(remark: impl Into<String>) -> Self {

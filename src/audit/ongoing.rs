@@ -32,6 +32,7 @@ pub struct Ongoing {
 pub struct Scene<'a> {
     pub plan: &'a Plan,
     pub target: &'a Workload,
+    pub may_sleep: bool,
     /// The policy's own.
     pub hpa: Option<&'a Autoscaler>,
     pub live: &'a Live,
@@ -105,7 +106,7 @@ impl Scene<'_> {
         let states = [
             (self.shadow.is_some(), "Observing"),
             (!self.plan.in_force, "NotReady"),
-            (self.target.status.ready_replicas == 0 && self.plan.envelope.floor.replicas > 0, "Down"),
+            (self.target.status.ready_replicas == 0 && (self.target.replicas > 0 || !self.may_sleep), "Down"),
             (is(NoteKind::Shedding), "Shedding"),
             (is(NoteKind::Blind), "Blind"),
             (self.plan.envelope.holds_up, "Held"),

@@ -1,5 +1,7 @@
 //! The count that a policy which only observes would have. It follows the same load, spread over its own count.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use rust_decimal::Decimal;
 
@@ -25,6 +27,8 @@ pub struct Shadow {
     pub next_wake: Option<Timestamp>,
     /// The count that the load met when it began to surge.
     before_surge: Option<u32>,
+    /// By metric: the running HPA's last value for a pod, and the total that it stood for.
+    borrowed: BTreeMap<String, (Decimal, Decimal)>,
     memory: Option<Memory>,
     timers: Timers,
 }
@@ -58,6 +62,11 @@ impl Shadow {
         self.next_wake = decision.contributors.next_wake().into_iter().chain(envelope.next_step).chain(is_moving).min();
         (self.replicas, self.demand, self.memory, self.timers) =
             (floor.replicas, decision.demand, Some(decision.memory), decision.timers);
+        let is_share =
+            |name: &str| policy.metrics.iter().any(|m| m.name == name && matches!(m.target, Target::Utilization(_)));
+        for reading in self.demand.readings.iter_mut().filter(|reading| is_share(&reading.name)) {
+            reading.value.iter_mut().chain([&mut reading.target]).for_each(|text| text.push('%'));
+        }
     }
 
     /// Why it stands where it does, for people.
@@ -73,7 +82,7 @@ impl Shadow {
         let (mut readings, mut is_surging) = (seen.readings.clone(), false);
         for metric in &policy.metrics {
             let id = SignalId::Metric(metric.name.clone());
-            match readings.entry(id).or_insert_with(|| from_autoscaler(metric, seen)) {
+            match readings.entry(id).or_insert_with(|| self.borrow(metric, seen)) {
                 Ok(Sample { basis: Basis::Scraped(estimate), .. }) => {
                     estimate.ready = replicas;
                     if let Some(surge) = &mut estimate.surge {
@@ -87,6 +96,16 @@ impl Shadow {
         }
         self.before_surge = is_surging.then(|| self.before_surge.unwrap_or(replicas));
         readings
+    }
+
+    fn borrow(&mut self, metric: &Metric, seen: &Snapshot) -> Reading {
+        let (each, pods) = from_autoscaler(metric, seen)
+            .ok_or("a shadow run takes it from the running HPA, which does not read it")?;
+        // Until its next sync, the value says nothing of pods that have turned Ready.
+        let earlier = self.borrowed.get(&metric.name).filter(|(earlier, _)| *earlier == each);
+        let total = each.saturating_mul(pods.into()).min(earlier.map_or(Decimal::MAX, |(_, total)| *total));
+        self.borrowed.insert(metric.name.clone(), (each, total));
+        Ok(Sample::whole(total))
     }
 }
 
@@ -105,9 +124,9 @@ fn read_by_operator(policy: &Policy) -> Policy {
     twin
 }
 
-/// The total of a metric of pods, as the HPA that runs beside the policy last read it.
-fn from_autoscaler(metric: &Metric, seen: &Snapshot) -> Reading {
-    let total = |hpa: &Autoscaler| -> Option<Decimal> {
+/// A metric of pods as the HPA that runs beside the policy last read it, and over how many.
+fn from_autoscaler(metric: &Metric, seen: &Snapshot) -> Option<(Decimal, u32)> {
+    let read = |hpa: &Autoscaler| {
         let is_same = |current: &&HpaMetric| match &metric.source {
             Source::Resource(name) => {
                 current.resource.iter().chain(&current.container_resource).any(|s| s.name() == name)
@@ -120,8 +139,7 @@ fn from_autoscaler(metric: &Metric, seen: &Snapshot) -> Reading {
             Target::Utilization(_) => level.average_utilization?.into(),
             Target::PerReplica(_) => quantity(level.average_value.as_ref()?)?,
         };
-        Some(each.saturating_mul(counted(hpa, &seen.target.status).ready_replicas.into()))
+        Some((each, counted(hpa, &seen.target.status).ready_replicas))
     };
-    let found = seen.autoscalers.iter().filter(|hpa| scales(hpa, seen.target)).find_map(|hpa| total(hpa));
-    found.map(Sample::whole).ok_or_else(|| "a shadow run takes it from the running HPA, which does not read it".into())
+    seen.autoscalers.iter().filter(|hpa| scales(hpa, seen.target)).find_map(|hpa| read(hpa))
 }

@@ -122,7 +122,7 @@ impl<'a> Hpa<'a> {
         let reasons = Reasons::new(envelope, own.map(|metric| metric.name.clone()).collect());
         match upwards {
             true => Attribution::bound(&reasons.floor, reasons.floor_limited_by.as_ref(), Evidence::Observed),
-            false => Attribution::bound(&reasons.ceiling, reasons.ceiling_limited_by.as_ref(), Evidence::Observed),
+            false => Attribution::fall(&reasons, Evidence::Observed),
         }
     }
 

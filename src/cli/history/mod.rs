@@ -64,15 +64,15 @@ pub async fn run(args: Args, flags: &connection::Flags) -> Outcome {
     let (mut changes, mut notes) = (Vec::<Change>::new(), Vec::<Note>::new());
     // The rows of a table depend on those that it does not show.
     let is_table = matches!(args.output, Format::Table);
+    if !args.notes || is_table {
+        changes = fetch(&connection, Kind::Record, namespace, name).await.map_err(|error| connection.explain(error))?;
+    }
     if args.notes || is_table {
         match fetch(&connection, Kind::Note, namespace, name).await {
             Ok(fetched) => notes = fetched,
             Err(error) if args.notes => return Err(connection.explain(error)),
             Err(error) => output::warn(&format!("warning: ScalingNotes are left out: {error}")),
         }
-    }
-    if !args.notes || is_table {
-        changes = fetch(&connection, Kind::Record, namespace, name).await.map_err(|error| connection.explain(error))?;
     }
     if let Some(name) = name.filter(|_| changes.is_empty() && notes.is_empty() && !args.all_namespaces)
         && connection.cluster.objects(Kind::Policy, namespace).get(name).await.is_ok_and(|policy| policy.is_none())

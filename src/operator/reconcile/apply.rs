@@ -38,7 +38,9 @@ pub async fn apply(pass: &mut Pass<'_>, seen: &Seen, plan: Option<&mut Plan>) ->
     let (live_minimum, live_maximum) =
         seen.view.hpa().map_or((u32::MAX, u32::MAX), |hpa| (hpa.spec.min_replicas, hpa.spec.max_replicas));
     let mut envelope_holds = true;
-    pass.state.journal.trail.note_readings(plan.envelope.floor.replicas, &plan.demand.readings);
+    if plan.in_force {
+        pass.state.journal.trail.note_readings(plan.envelope.floor.replicas, &plan.demand.readings);
+    }
 
     for write in &plan.writes {
         let result = match write {

@@ -19,6 +19,7 @@ pub async fn take(pass: &mut Pass<'_>, seen: &Seen, plan: Option<&Plan>) -> Opti
     let scene = plan.zip(target).map(|(plan, target)| Scene {
         plan,
         target,
+        may_sleep: seen.subject.as_ref().is_some_and(|subject| subject.policy.scale_to_zero.is_some()),
         hpa: seen.view.own_hpa(),
         live: pass.usage.as_ref().and_then(|usage| usage.live.as_deref()).unwrap_or(&nothing),
         shadow: state.target.shadow.as_deref(),

@@ -27,7 +27,8 @@ impl Descent {
         let floor = replicas.min(if is_pinned { most } else { least });
         let (reason, last_fall) = match ours.and_then(Reasons::of) {
             Some(pinned) if pinned.metrics.is_empty() => {
-                (pinned.floor, Some(Fall { cause: pinned.ceiling, limited_by: pinned.ceiling_limited_by }))
+                let (cause, limited_by) = (pinned.ceiling, pinned.ceiling_limited_by);
+                (pinned.floor, Some(Fall { cause, limited_by, has_ended: pinned.ceiling_has_ended }))
             }
             Some(reasons) if !is_pinned => (reasons.floor, None),
             _ => (ReasonKind::RateLimit.unnamed(), None),

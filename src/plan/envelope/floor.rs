@@ -79,7 +79,7 @@ impl FloorDescent {
     fn fall(&self, step: &Move, all: &Contributors, ceiling: &Bound, metric: Option<&Reason>) -> Fall {
         let Move { old_reason, to, wanted, rules, now, .. } = step;
         if *to == ceiling.replicas {
-            return Fall { cause: ceiling.reason.clone(), limited_by: ceiling.limited_by.clone() };
+            return Fall { cause: ceiling.reason.clone(), limited_by: ceiling.limited_by.clone(), has_ended: false };
         }
         let was_load =
             old_reason.kind.follows_load() || matches!(old_reason.kind, ReasonKind::RateLimit | ReasonKind::Wake);
@@ -91,7 +91,8 @@ impl FloorDescent {
         } else {
             Some(ReasonKind::RateLimit.unnamed())
         };
-        Fall { cause: metric.filter(|_| was_load).unwrap_or(old_reason).clone(), limited_by }
+        let has_ended = old_reason.kind.has_an_end() && all.floors.iter().all(|floor| floor.reason != *old_reason);
+        Fall { cause: metric.filter(|_| was_load).unwrap_or(old_reason).clone(), limited_by, has_ended }
     }
 
     /// The floor after `step`, with its reason.

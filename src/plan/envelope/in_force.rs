@@ -28,6 +28,8 @@ pub struct Envelope {
 pub struct Fall {
     pub cause: Reason,
     pub limited_by: Option<Reason>,
+    /// The cause is a floor that is over.
+    pub has_ended: bool,
 }
 
 /// The envelope's reasons. They are kept on the HPA, so that each of its decisions can be read with them.
@@ -42,6 +44,9 @@ pub struct Reasons {
     pub ceiling: Reason,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ceiling_limited_by: Option<Reason>,
+    /// For a pinned HPA, whose ceiling fell with a floor that is over.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ceiling_has_ended: bool,
     /// The policy's names for the HPA's metrics, in their order.
     /// Empty if it is pinned.
     pub metrics: Vec<String>,
@@ -61,6 +66,7 @@ impl Reasons {
             floor_is_easing: envelope.floor_is_easing,
             ceiling,
             ceiling_limited_by,
+            ceiling_has_ended: metrics.is_empty() && last_fall.as_ref().is_some_and(|fall| fall.has_ended),
             metrics,
         }
     }

@@ -49,7 +49,7 @@ pub fn add(plan: &mut Plan, policy: &Policy, snapshot: &Snapshot) {
         return;
     }
     let settings = settings(policy);
-    // An upgrade restarts no pod, so what only this release can read is reported until the policy is edited.
+    // An upgrade restarts no pod, so what only this release can read is reported, unless settings that we wrote change.
     let is_read_anew = snapshot.notes.target_uid.is_some()
         && snapshot.notes.reads_hooks_fully.is_none()
         && [&settings, ""].contains(&ledger.settings.as_str())
