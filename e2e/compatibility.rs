@@ -17,7 +17,7 @@ use crate::harness::{Kind, Scenario, crate_root};
 use crate::support::{summary, text};
 
 /// Each comes after all whose uid it holds.
-const STORED: [(Kind, &str); 7] = [
+const STORED: [(Kind, &str); 8] = [
     (Kind::Deployment, "deployments"),
     (Kind::Policy, "gatewayscalingpolicies"),
     (Kind::DownstreamQuota, "downstreamquotas"),
@@ -25,6 +25,7 @@ const STORED: [(Kind, &str); 7] = [
     (Kind::Pdb, "poddisruptionbudgets"),
     (Kind::ConfigMap, "configmaps"),
     (Kind::Record, "scalingrecords"),
+    (Kind::Note, "scalingnotes"),
 ];
 
 /// The verbs whose JSON is kept. An argument with a dot is a file of the release.

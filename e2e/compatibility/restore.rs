@@ -15,10 +15,13 @@ pub fn restore(s: &Scenario, release: &Release) {
     // The override ended long ago.
     let mut renewed = vec![(string(&serde_json::from_str::<Value>(person).unwrap()["until"]), format!("{soon:.0}"))];
     for (kind, resource) in STORED {
+        if kind == Kind::Note && release.version.split('/').next() == Some("0.1") {
+            continue;
+        }
         for object in release.json(resource).as_array().unwrap() {
             let text = renewed.iter().fold(object.to_string(), |text, (old, new)| text.replace(old, new));
             let mut object: Value = serde_json::from_str(&text).unwrap();
-            if kind == Kind::Record {
+            if [Kind::Record, Kind::Note].contains(&kind) {
                 // A record's name holds the start of its policy's uid.
                 let name = string(&object["spec"]["policy"]["name"]);
                 let policy = policies.as_array().unwrap().iter().find(|policy| name_of(policy) == name).unwrap();
@@ -54,7 +57,7 @@ fn create(s: &Scenario, kind: Kind, resource: &str, stored: &Value) -> Value {
         let args = ["patch", resource, name, "--subresource=status", "--type=merge", "-o=json", "-p", &patch];
         live = serde_json::from_str(&s.kubectl(&args)).unwrap();
     }
-    if [Kind::Policy, Kind::DownstreamQuota, Kind::Record].contains(&kind) {
+    if [Kind::Policy, Kind::DownstreamQuota, Kind::Record, Kind::Note].contains(&kind) {
         for part in ["/spec", "/status", "/metadata/annotations", "/metadata/labels"] {
             assert_eq!(live.pointer(part), stored.pointer(part), "{part} of {resource} {name}");
         }
