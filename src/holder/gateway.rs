@@ -97,8 +97,11 @@ impl Gateway {
     pub async fn next_pod(&self, port: &str) -> Option<SocketAddr> {
         let addresses =
             |pods: &Option<Vec<ReadyPod>>| Vec::from_iter(pods.iter().flatten().filter_map(|pod| pod.address(port)));
-        // Outside the queue, so that a port which no pod has holds up no other.
-        _ = self.pods.subscribe().wait_for(|pods| pods.iter().flatten().any(|pod| pod.address(port).is_some())).await;
+        // A port that the Ready pods lack holds up no other. With no pod, all queue up at once, to keep their order.
+        let may_queue = |pods: &Option<Vec<ReadyPod>>| {
+            pods.iter().flatten().next().is_none() || pods.iter().flatten().any(|pod| pod.address(port).is_some())
+        };
+        _ = self.pods.subscribe().wait_for(may_queue).await;
         let rate = async {
             let mut pods = self.pods.subscribe();
             let ready = pods
