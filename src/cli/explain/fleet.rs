@@ -82,8 +82,10 @@ pub async fn lines(connection: &Connection, flags: &live::Flags) -> Outcome<Vec<
         let (operator, by_target) = (&operator, &by_target);
         async move {
             let there = connection.within(&object.meta.namespace);
-            let whole = if looks { gather::around(&there, object.clone()).await.ok() } else { None };
-            let gathered = whole.unwrap_or_else(|| outline(object, by_target, operator));
+            let mut gathered = outline(object, by_target, operator);
+            if looks && let Ok(whole) = gather::around(&there, gathered.object.clone(), gathered.hpa.clone()).await {
+                gathered = whole;
+            }
             let policy = if looks { in_force(&gathered.object, gathered.target.as_ref()) } else { policy };
             let look = match policy.as_ref().filter(|_| looks && asks_pods) {
                 Some(policy) => live::look(&there, &gathered, policy, false).await,

@@ -93,7 +93,7 @@ async fn target(connection: &Connection, object: &PolicyObject) -> Reply<Option<
 }
 
 pub async fn gather(connection: &Connection, name: &str) -> Outcome<Gathered> {
-    around(connection, policy(connection, name).await?).await
+    around(connection, policy(connection, name).await?, None).await
 }
 
 /// The last spec that was valid, with the profile of a Gateway's controller.
@@ -102,7 +102,8 @@ pub fn in_force(object: &PolicyObject, target: Option<&Workload>) -> Option<Poli
     Policy::parse(&object.meta.name, object.status.stored.spec.as_ref().unwrap_or(&object.spec), &binding).ok()
 }
 
-pub async fn around(connection: &Connection, object: PolicyObject) -> Outcome<Gathered> {
+/// `hpa` is the target's, if it has been read already.
+pub async fn around(connection: &Connection, object: PolicyObject, mut hpa: Option<Autoscaler>) -> Outcome<Gathered> {
     let (found, out_of_sight) = match target(connection, &object).await {
         // A tenant may seldom read the namespace of a Gateway's controller.
         Err(error) if error.code == Some(403) && object.target_kind == TargetKind::Gateway => {
@@ -118,11 +119,14 @@ pub async fn around(connection: &Connection, object: PolicyObject) -> Outcome<Ga
     let allowances = allowances(connection, &object).await;
     let connection = &connection.within(&target.meta.namespace);
 
-    let autoscalers =
-        list(connection, Kind::Autoscaler, ListParams::default()).await.map_err(|error| connection.explain(error))?;
-    let scalers =
-        autoscalers.into_iter().filter_map(|hpa| Autoscaler::read(hpa).ok()).filter(|hpa| scales(hpa, &target));
-    let hpa = scalers.max_by_key(|hpa| object.made(&hpa.meta));
+    if hpa.is_none() {
+        let autoscalers = list(connection, Kind::Autoscaler, ListParams::default())
+            .await
+            .map_err(|error| connection.explain(error))?;
+        let scalers =
+            autoscalers.into_iter().filter_map(|hpa| Autoscaler::read(hpa).ok()).filter(|hpa| scales(hpa, &target));
+        hpa = scalers.max_by_key(|hpa| object.made(&hpa.meta));
+    }
     let metric_error = match &hpa {
         Some(hpa) => last_warning(connection, &hpa.meta.uid, "FailedGet").await,
         None => None,
