@@ -18,7 +18,7 @@ use crate::audit::explain::Troubles;
 use crate::cli::connection::Connection;
 use crate::cli::{Outcome, output};
 use crate::operator::cluster::{Reply, RequestError};
-use crate::plan::objects::autoscaler::scales;
+use crate::plan::objects::autoscaler::{scales, unreadable};
 use crate::plan::shares::Allowance;
 use crate::policy::shared_quota::member_key;
 use crate::policy::{Binding, Policy};
@@ -127,12 +127,13 @@ pub async fn around(connection: &Connection, object: PolicyObject, mut hpa: Opti
             autoscalers.into_iter().filter_map(|hpa| Autoscaler::read(hpa).ok()).filter(|hpa| scales(hpa, &target));
         hpa = scalers.max_by_key(|hpa| object.made(&hpa.meta));
     }
-    let metric_error = match &hpa {
+    // Each list of Events makes the API server read all of the namespace's.
+    let metric_error = match hpa.as_ref().filter(|hpa| unreadable(hpa).is_some()) {
         Some(hpa) => last_warning(connection, &hpa.meta.uid, "FailedGet").await,
         None => None,
     };
     // A StatefulSet has no condition for it.
-    if creation_error.is_none() && target.status.replicas < target.replicas {
+    if creation_error.is_none() && target.kind != TargetKind::DEPLOYMENT && target.status.replicas < target.replicas {
         creation_error = last_warning(connection, &target.meta.uid, "FailedCreate").await;
     }
 
