@@ -68,8 +68,10 @@ impl Doors {
         let is_ours = |slice: &serde_json::Value| slice["metadata"]["name"].as_str().unwrap().starts_with("edge-hold");
         let is_diverted = || api.list(Kind::Slice, namespace).unwrap().iter().any(is_ours);
         let has_pod = || api.get(Kind::Deployment, namespace, "web").unwrap().unwrap()["status"]["readyReplicas"] == 1;
+        let woken = || counts.counts().windows(2).filter(|step| step[0] == 0).count();
         for _ in 0..3 * wakes {
-            if counts.counts().windows(2).filter(|step| step[0] == 0).count() >= wakes {
+            let woken_before = woken();
+            if woken_before >= wakes {
                 let sleeps =
                     Vec::from_iter(counts.changes().into_iter().filter(|(count, _)| *count == 0).map(|(_, time)| time));
                 let is_near = |sent: &&std::time::Instant| {
@@ -77,10 +79,6 @@ impl Doors {
                 };
                 return Tally { as_the_pod_left: times.iter().filter(is_near).count(), ..tally };
             }
-            if tally.sent > 0 {
-                wait_until("the holders to be out of the path", || has_pod() && !is_diverted());
-            }
-            assert_eq!(tally.failures, [""; 0]);
             wait_until("the gateway to be idle", is_diverted);
             sleep(Duration::from_millis(LEAD_MILLISECONDS - 500 + random.below(1200)));
             let requests = Vec::from_iter((0..2 + random.below(4)).map(|number| {
@@ -99,6 +97,10 @@ impl Doors {
                     tally.failures.push(format!("request {}, TLS {is_secure}: {answer:?} after {took:?}", tally.sent));
                 }
             }
+            assert_eq!(tally.failures, [""; 0]);
+            // The leaving pod may have answered them all, and then nothing asks for a wake.
+            let sleeps_on = || woken() == woken_before && counts.counts().last() == Some(&0);
+            wait_until("the holders to be out of the path", || has_pod() && !is_diverted() || sleeps_on());
         }
         panic!("it seldom reached zero: {:?}", counts.counts());
     }
