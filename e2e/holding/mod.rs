@@ -48,6 +48,8 @@ fn real_traefik_goes_to_zero_and_back_20_times_and_no_request_fails() {
     let service = Service::create(&s, "web", &[("http", json!(TRAFFIC_PORT)), ("https", json!("tls"))]);
     let holders = Holders::start(&s, 2);
     let _operator = holders.operator(&s, &FAST);
+    // A first pod that is still starting is no wake, so its metric would rightly be unknown.
+    s.wait_ready("web", 1);
     s.set_policy(&format!("{SECTIONS}\npodTemplate: Report"));
 
     let doors = Doors { plain: service.address("http"), secure: service.address("https"), certificate };
@@ -59,8 +61,8 @@ fn real_traefik_goes_to_zero_and_back_20_times_and_no_request_fails() {
     assert!(holders.outcomes("edge", "joined") >= 20 && tally.as_the_pod_left > 0);
     let wakes = Vec::from_iter(s.records().into_iter().filter(|record| record["from"] == 0));
     assert!(wakes.len() >= 19 && wakes.iter().all(|wake| summary(wake) == "0->1 Wake/held connections"), "{wakes:?}");
-    let troubles =
-        s.list(Kind::Event).into_iter().filter(|event| event["message"].as_str().unwrap().contains("is unknown"));
-    assert!(troubles.count() <= 2, "a wake is no loss of a metric");
+    let messages = s.list(Kind::Event).into_iter().map(|event| event["message"].to_string());
+    let troubles = Vec::from_iter(messages.filter(|message| message.contains("is unknown")));
+    assert_eq!(troubles, [""; 0], "a wake is no loss of a metric");
     s.wait_diagnosis("edge", "Idle", &["a connection to Service web"]);
 }
