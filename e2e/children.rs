@@ -29,12 +29,15 @@ spec: {selector: {matchLabels: {app: web}}, minAvailable: 90%}
 ";
 
 /// A gateway's rendered chart, which is third-party data and so lies outside the repository. It names no namespace.
+/// Nor does it name an owner: that one is not in the cluster, so the garbage collector would delete what it owns.
 pub fn stock_chart(name: &str) -> String {
     let path = crate_root().join("../shared/charts").join(name);
     let chart = std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
     let documents: Vec<Value> = serde_saphyr::from_str_multiple(&chart).unwrap();
     let kept = documents.into_iter().filter(|document| document["kind"] != "Service").map(|mut document| {
-        document["metadata"].as_object_mut().unwrap().remove("namespace");
+        let metadata = document["metadata"].as_object_mut().unwrap();
+        metadata.remove("namespace");
+        metadata.remove("ownerReferences");
         document
     });
     json!({"apiVersion": "v1", "kind": "List", "items": kept.collect::<Vec<_>>()}).to_string()
